@@ -1,0 +1,53 @@
+"""Errors that the user can act on. The command line shows them without a traceback."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+
+class MicrosegError(Exception):
+    """The message names the file, the cause and, where there is one, the remedy."""
+
+
+class InputError(MicrosegError):
+    """A scan, mask, table or dataset cannot be used as it is."""
+
+
+class WeightsError(MicrosegError):
+    """Weights are missing, unreadable or not those of a known network."""
+
+
+class OutputError(MicrosegError):
+    """Writing would destroy something."""
+
+
+def raise_if_any(problems: Sequence[str], subject: object) -> None:
+    """Report every problem at once, so that one round of fixes is enough."""
+    if problems:
+        count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems"
+        raise InputError("\n  ".join([f"{subject}: {count}", *problems]))
+
+
+@contextmanager
+def reading(path: object, kind: str, error: type[MicrosegError] = InputError) -> Iterator[None]:
+    """Name the file in whatever a decoder raises; decoders share no exception type."""
+    try:
+        yield
+    except MicrosegError:
+        raise
+    except Exception as cause:
+        detail = " ".join(str(cause).split())[:300] or type(cause).__name__
+        raise error(f"{path}: cannot be read as {kind}: {detail}") from cause
+
+
+@contextmanager
+def unwrapped() -> Iterator[None]:
+    """Raise our error itself where MONAI has wrapped it in RuntimeErrors."""
+    try:
+        yield
+    except RuntimeError as wrapper:
+        cause: BaseException | None = wrapper
+        while cause is not None:
+            if isinstance(cause, MicrosegError | OSError):
+                raise cause from cause.__cause__
+            cause = cause.__cause__
+        raise

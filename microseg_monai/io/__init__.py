@@ -1,0 +1,1 @@
+"""Readers and writers. Arrays leave here as (frames, rows, columns)."""

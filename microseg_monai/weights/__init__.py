@@ -1,0 +1,1 @@
+"""Trained and pretrained weights: finding, converting, loading and saving them."""

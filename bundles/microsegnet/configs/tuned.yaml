@@ -1,0 +1,19 @@
+# Overlay on train.yaml: augmentation, antialiased input, soft labels, a Dice term and AdamW.
+recipe: tuned
+epochs: 60
+batch_size: 8
+learning_rate: 1.0e-3
+warmup: 0.05
+validation_fraction: 0.1
+validation_interval: 5
+dice_weight: 0.5
+soft_labels: true
+sampling_method: antialiased
+augmentation:
+  _target_: microseg_monai.components.RandUltrasoundd
+optimizer:
+  _target_: torch.optim.AdamW
+  params: $@network.parameters()
+  lr: "@learning_rate"
+  weight_decay: 0.05
+  fused: true

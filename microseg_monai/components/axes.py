@@ -1,0 +1,18 @@
+"""The one place where axis order changes between MONAI's hosts and us. Both directions are views."""
+
+import numpy as np
+import torch
+from monai.data import MetaTensor
+from torch import Tensor
+
+
+def to_host(frames: np.ndarray | Tensor) -> Tensor:
+    """(frames, rows, columns) as (1, columns, rows, frames), which is how MONAI loads a volume."""
+    if isinstance(frames, np.ndarray):
+        frames = torch.from_numpy(np.require(frames, requirements=["C", "W"]))
+    return frames.permute(2, 1, 0)[None]
+
+
+def to_frames(volume: Tensor) -> Tensor:
+    """(1, columns, rows, frames) as plain (frames, rows, columns)."""
+    return (volume.as_tensor() if isinstance(volume, MetaTensor) else volume)[0].permute(2, 1, 0)

@@ -1,0 +1,75 @@
+"""What one training step needs: the network at its start, its batch and its forward pass."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from monai.engines import PrepareBatch
+from monai.inferers import Inferer
+from torch import Tensor, nn
+
+from microseg_monai.core.errors import WeightsError
+from microseg_monai.core.files import PathLike
+from microseg_monai.runtimes.hardware import pick_precision
+from microseg_monai.weights.model import load_model
+from microseg_monai.weights.pretrained import load_pretrained
+from microseg_monai.weights.state import load_strictly
+
+
+class StartingPoint:
+    """Puts the first weights into `network`, and the network on `device`.
+
+    Args:
+        pretrained: the encoder's ImageNet weights, as a path, URL or `hf://` address. `none` is from scratch.
+        finetune: a trained model to go on from instead.
+    """
+
+    def __init__(
+        self,
+        network: nn.Module,
+        device: torch.device | str,
+        pretrained: PathLike | None = None,
+        finetune: PathLike | None = None,
+    ) -> None:
+        self.origin, self.trained_on_phantoms, self.training_scans = "scratch", False, []
+        if finetune:
+            earlier = load_model(finetune)
+            load_strictly(network, earlier.network.state_dict(), finetune)
+            self.origin = f"a trained model, SHA-256 {earlier.summary['weights_sha256']}"
+            self.trained_on_phantoms = earlier.description.trained_on_phantoms
+            self.training_scans = earlier.description.training_scans
+        elif pretrained and str(pretrained).lower() != "none":
+            if not isinstance(encoder := getattr(network, "encoder", None), nn.Module):
+                raise WeightsError(f"{type(network).__name__} takes no pretrained weights; use --pretrained none")
+            load_pretrained(encoder, pretrained)
+            self.origin = Path(pretrained).name
+        self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+class PrepareTargets(PrepareBatch):
+    """Moves a batch to the device, and only then augments it and derives the loss's targets."""
+
+    def __init__(self, transform: Callable | None = None) -> None:
+        self.transform = transform
+
+    def __call__(
+        self, batchdata: Mapping[str, Tensor], device: Any = None, non_blocking: bool = False, **kwargs: Any
+    ) -> tuple[Tensor, Any]:
+        batch = {key: tensor.to(device, non_blocking=True).float() for key, tensor in batchdata.items()}
+        if self.transform is None:
+            return batch["image"], batch["label"]
+        targets = self.transform(batch)
+        return targets.pop("image"), targets
+
+
+class MixedPrecisionInferer(Inferer):
+    """A forward pass in bf16 where the device has it. MONAI's own `amp` covers only CUDA."""
+
+    def __init__(self, precision: str = "auto") -> None:
+        self.precision = precision
+
+    def __call__(self, inputs: Tensor, network: Callable, *args: Any, **kwargs: Any) -> Any:
+        enabled = pick_precision(self.precision, inputs.device) == "bf16"
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled):
+            return network(inputs.to(memory_format=torch.channels_last))  # type: ignore[call-overload]

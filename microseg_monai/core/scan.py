@@ -1,0 +1,86 @@
+"""A scan in memory."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from microseg_monai.core.errors import InputError
+from microseg_monai.core.geometry import Box, Geometry, Spacing
+from microseg_monai.core.tissue import find_tissue
+
+Frames: TypeAlias = np.ndarray  # uint8 grey, (frames, rows, columns)
+Mask: TypeAlias = np.ndarray  # uint8 0 or 1, (frames, rows, columns)
+
+PHANTOM_MARK = "synthetic phantom"  # in the header of every phantom file
+
+
+@dataclass(frozen=True, eq=False)
+class Storage:
+    """How a scan was stored, so that its mask can be put on the same grid.
+
+    Attributes:
+        affine: from (column, row, frame) to RAS millimetres, for a volume file.
+        header: the NIfTI header, or the first frame's DICOM dataset without pixels.
+        frame_order: the stored index of each frame; None if they were not reordered.
+        instances: the SOP instance UID of each frame, for DICOM.
+    """
+
+    format: Literal["array", "picture", "volume", "dicom"] = "array"
+    affine: np.ndarray | None = None
+    header: Any = field(default=None, repr=False)
+    frame_order: np.ndarray | None = None
+    instances: tuple[str, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    frames: Frames = field(repr=False)
+    geometry: Geometry = field(default_factory=Geometry)
+    name: str = "scan"
+    storage: Storage = field(default_factory=Storage)
+    synthetic: bool = False
+
+    def __post_init__(self) -> None:
+        frames, positions = self.frames, self.geometry.positions
+        if frames.ndim != 3 or frames.dtype != np.uint8 or not frames.size:
+            raise InputError(
+                f"{self.name}: frames must be uint8 (frames, rows, columns), not {frames.dtype} {frames.shape}"
+            )
+        if positions is not None and len(positions) != len(frames):
+            raise InputError(f"{self.name}: has {len(frames)} frames but {len(positions)} positions")
+
+    @property
+    def spacing(self) -> Spacing | None:
+        return self.geometry.spacing
+
+    @property
+    def angles(self) -> np.ndarray | None:
+        return self.geometry.angles
+
+    @cached_property
+    def tissue(self) -> Box:
+        """The imaged region. The probe's surface is its edge on the probe's side."""
+        return self.geometry.tissue_box or find_tissue(self.frames, self.geometry.probe_side)
+
+    def probe_down(self, pixels: np.ndarray) -> np.ndarray:
+        """A view of (..., rows, columns) with the probe at the bottom. It is its own inverse."""
+        return pixels[..., ::-1, :] if self.geometry.probe_side == "top" else pixels
+
+    def fingerprint(self) -> str:
+        """Tells the same pixels under another name, or in another frame order."""
+        sample = self.frames[:, ::4, ::4].sum(axis=0, dtype=np.uint32)
+        return hashlib.sha256(sample.tobytes()).hexdigest()[:16]
+
+    def summary(self) -> dict[str, Any]:
+        geometry = self.geometry.summary()
+        geometry["sources"] = {"tissue_box": "found in the frames"} | geometry["sources"]
+        return {
+            "case": self.name,
+            "format": self.storage.format,
+            "synthetic": self.synthetic,
+            **dict(zip(("frames", "rows", "columns"), self.frames.shape, strict=True)),
+            "geometry": geometry | {"tissue_box": self.tissue._asdict()},
+        }

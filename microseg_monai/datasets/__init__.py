@@ -1,0 +1,1 @@
+"""Labelled datasets: their layouts, checks and splits."""

@@ -1,0 +1,66 @@
+"""One labelled case: as a datalist entry, and read into memory."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from microseg_monai.core.errors import InputError
+from microseg_monai.core.scan import Mask, Scan
+from microseg_monai.io.formats import stem
+from microseg_monai.io.masks import read_mask
+from microseg_monai.io.options import GeometryOptions
+from microseg_monai.io.scans import load_scan
+
+# A MONAI datalist entry: `image`, `label`, and optionally `non_expert` (one path or several), `patient`,
+# `spacing` and `public`. Hosts hand us these, so they stay plain dictionaries.
+Case: TypeAlias = Mapping[str, Any]
+
+# The authors' 0.033586 mm times the 1372 columns of a full-width frame.
+_PUBLIC_STRIP_MM = 46.08
+
+
+@dataclass(frozen=True)
+class LabelledScan:
+    scan: Scan
+    truth: Mask
+    other_readers: list[Mask]
+
+
+def case_name(case: Case) -> str:
+    return stem(Path(case["image"]).name)
+
+
+def patient_of(case: Case) -> str:
+    """As stated, else the name up to the end of its first number: `033_HC` and `033_2HC` are one patient."""
+    if case.get("patient") is not None:
+        return str(case["patient"])
+    name = case_name(case).casefold()
+    return found[0] if (found := re.match(r"\D*\d+", name)) else name
+
+
+def load_case(case: Case, options: GeometryOptions, label: int | str | None = None) -> LabelledScan:
+    if case.get("problem"):
+        raise InputError(case["problem"])
+    if not case.get("label"):
+        raise InputError(f"{case['image']}: has no mask")
+    scan = _with_dataset_spacing(load_scan(case["image"], options), case)
+    readers = case.get("non_expert") or []
+    paths = [case["label"], *([readers] if isinstance(readers, str | Path) else readers)]
+    truth, *others = (read_mask(Path(path), scan, label, trust_order=bool(case.get("public"))) for path in paths)
+    return LabelledScan(scan, truth, others)
+
+
+def _with_dataset_spacing(scan: Scan, case: Case) -> Scan:
+    if scan.spacing:
+        return scan
+    if spacing := case.get("spacing"):
+        spacing, source = GeometryOptions(spacing).settings.spacing_mm, "the dataset's spacing table"
+    elif case.get("public"):
+        step = _PUBLIC_STRIP_MM / (scan.tissue.right - scan.tissue.left)
+        spacing, source = (step, step), f"inferred from an imaged width of {_PUBLIC_STRIP_MM} mm"
+    else:
+        return scan
+    sources = scan.geometry.sources | {"spacing_mm": source}
+    return replace(scan, geometry=replace(scan.geometry, spacing=spacing, sources=sources))

@@ -1,0 +1,61 @@
+"""One DICOM file, on disk or in a zip, and its header."""
+
+import re
+import warnings
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, TypeAlias
+
+import pydicom
+from pydicom.uid import UID, ImplicitVRLittleEndian
+
+from microseg_monai.core.errors import InputError, reading
+
+# A zip is read in place, so nothing in it is ever written anywhere.
+Location: TypeAlias = Path | zipfile.Path
+
+# These warnings quote tag values, which may identify a patient, and reading tolerates what they report.
+warnings.filterwarnings("ignore", module=r"pydicom\.(valuerep|charset)")
+
+
+@dataclass(frozen=True, eq=False)
+class DicomFile:
+    location: Location
+    header: pydicom.Dataset = field(repr=False)
+
+    @property
+    def frame_count(self) -> int:
+        return int(self.header.get("NumberOfFrames") or 1)
+
+    @property
+    def stored_rank(self) -> tuple[int, list[str]]:
+        """Instance number, then file name with its digits in numerical order."""
+        name = [part.zfill(20) for part in re.split(r"(\d+)", self.location.name)]
+        return int(self.header.get("InstanceNumber") or 0), name
+
+
+def read_dataset(file: IO[bytes], with_pixels: bool) -> pydicom.Dataset:
+    dataset = pydicom.dcmread(file, stop_before_pixels=not with_pixels, force=True)
+    dataset.file_meta.setdefault("TransferSyntaxUID", ImplicitVRLittleEndian)
+    return dataset
+
+
+def read_header(location: Location) -> DicomFile | None:
+    """None for what is not a DICOM image: a stray, a DICOMDIR, a report or a segmentation."""
+    with reading(location, "DICOM"), location.open("rb") as file:
+        start = file.read(132)
+        if start[128:] != b"DICM" and not start.startswith(b"\x08\x00"):  # the latter has no preamble
+            if location.name.lower().endswith(".dcm"):
+                raise InputError(f"{location}: is not a DICOM file, or is truncated")
+            return None
+        file.seek(0)
+        header = read_dataset(file, with_pixels=False)
+        kind = UID(header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID") or "")
+        if not kind.is_private and kind.keyword and not re.search("Image|Volume", kind.keyword):
+            return None
+        if not all(header.get(keyword) for keyword in ("Rows", "Columns", "BitsAllocated")):
+            raise InputError(f"{location}: is truncated, or has no image")
+        found = DicomFile(location, header)
+        _ = found.frame_count, found.stored_rank  # a corrupt value fails here, under this file's name
+        return found

@@ -1,0 +1,40 @@
+"""Which reader takes which file. DICOM is known by its content instead."""
+
+from pathlib import Path, PurePath
+
+from microseg_monai.core.errors import InputError
+from microseg_monai.io.stored import StoredImage
+
+NIFTI = (".nii.gz", ".nii")
+ITK = (".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd")
+PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+IMAGE_SUFFIXES = NIFTI + ITK + PICTURES
+
+
+def is_image(path: PurePath) -> bool:
+    return path.name.lower().endswith(IMAGE_SUFFIXES) and not path.name.startswith(".")
+
+
+def stem(name: str) -> str:
+    """A file name without a suffix that we know. Other dots belong to the name."""
+    suffix = next((end for end in (*IMAGE_SUFFIXES, ".dcm", ".zip") if name.lower().endswith(end)), "")
+    return name[: len(name) - len(suffix)]
+
+
+def read_image(path: Path, as_labels: bool = False) -> StoredImage:
+    name = path.name.lower()
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    if name.endswith(NIFTI):
+        from microseg_monai.io.nifti import read_nifti
+
+        return read_nifti(path)
+    if name.endswith(ITK):
+        from microseg_monai.io.itk import read_itk
+
+        return read_itk(path)
+    if name.endswith(PICTURES):
+        from microseg_monai.io.pictures import read_picture
+
+        return read_picture(path, as_labels)
+    raise InputError(f"{path}: is not NIfTI, NRRD, MetaImage or a picture")

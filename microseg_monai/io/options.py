@@ -1,0 +1,51 @@
+"""The geometry options of one command, which may differ from case to case."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from microseg_monai.core.errors import InputError
+from microseg_monai.core.files import PathLike
+from microseg_monai.core.settings import GeometrySettings
+from microseg_monai.io.case_tables import read_angles, read_spacing_table
+from microseg_monai.io.sidecars import read_settings
+
+
+class GeometryOptions:
+    """Checks everything once, before any scan is read.
+
+    Args:
+        spacing: millimetres per pixel, as one number, as (row, column) or `"ROWxCOLUMN"`, or a CSV per case.
+        angles: degrees per frame in stored order, or a CSV of them.
+        profile: a site profile's path.
+        settings: any other field of `GeometrySettings`.
+    """
+
+    def __init__(
+        self,
+        spacing: float | Sequence[float] | PathLike | None = None,
+        angles: Iterable[float] | PathLike | None = None,
+        profile: PathLike | None = None,
+        **settings: Any,
+    ) -> None:
+        self.profile = read_settings(Path(profile)) if profile else None
+        self.spacing_table = None
+        if isinstance(spacing, str | Path) and Path(spacing).is_file():
+            self.spacing_table = read_spacing_table(Path(spacing))
+        elif spacing is not None:
+            settings["spacing_mm"] = _steps(str(spacing)) if isinstance(spacing, str | Path) else spacing
+        if angles is not None:
+            settings["angles_deg"] = read_angles(Path(angles)) if isinstance(angles, str | Path) else angles
+        self.settings = GeometrySettings.parse(settings, "options")
+
+    def from_table(self, names: Iterable[str]) -> GeometrySettings | None:
+        spacing = self.spacing_table.get(names) if self.spacing_table else None
+        return GeometrySettings(spacing_mm=spacing) if spacing else None
+
+
+def _steps(text: str) -> float | list[float]:
+    try:
+        steps = [float(part.replace(",", ".")) for part in text.lower().split("x")]
+    except ValueError:
+        raise InputError(f"--spacing {text}: is not a number, ROWxCOLUMN or an existing CSV file") from None
+    return steps[0] if len(steps) == 1 else steps

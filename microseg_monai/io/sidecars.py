@@ -1,0 +1,77 @@
+"""Sidecars and site profiles: `GeometrySettings` in a JSON or YAML file."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from microseg_monai.core.errors import InputError, reading
+from microseg_monai.core.files import write_text
+from microseg_monai.core.geometry import DEFAULT
+from microseg_monai.core.scan import Scan
+from microseg_monai.core.settings import GeometrySettings
+from microseg_monai.io.case_tables import read_angles
+from microseg_monai.io.formats import stem
+
+FOLDER_SIDECAR = "geometry.json"
+
+
+def sidecar_of(path: Path) -> Path:
+    return path.with_name(f"{stem(path.name)}.geometry.json")
+
+
+def read_settings(path: Path) -> GeometrySettings:
+    """`angles_deg` may name a CSV file, relative to this one."""
+    with reading(path, "geometry settings"):
+        text = path.read_text(encoding="utf-8-sig")
+        values = json.loads(text) if path.suffix.lower() == ".json" else yaml.safe_load(text)
+    if isinstance(values, dict) and isinstance(values.get("angles_deg"), str):
+        values["angles_deg"] = read_angles(path.parent / values["angles_deg"])
+    return GeometrySettings.parse(values, path)
+
+
+def write_sidecar(image: Path, scan: Scan, in_stored_order: bool = False) -> None:
+    """Describe `image`, whose frames are those of `scan`. Defaults are left out, so a profile still applies."""
+    geometry, order = scan.geometry, scan.storage.frame_order
+    positions = geometry.positions
+    if in_stored_order and order is not None and positions is not None:
+        positions = positions[order.argsort()]
+    values = {
+        "geometry": geometry.kind,
+        "spacing_mm": geometry.spacing,
+        "angles_deg": None if positions is None else positions.tolist(),
+        "probe_radius_mm": geometry.probe_radius_mm,
+        "probe_side": geometry.probe_side,
+        "tissue_box": geometry.tissue_box,
+        "positive_angles_towards": geometry.positive_angles_towards,
+        "columns_towards": geometry.columns_towards,
+    }
+    known = {name: value for name, value in values.items() if geometry.sources.get(name, DEFAULT) != DEFAULT}
+    if geometry.kind == "stack":
+        known["slice_positions_mm"] = values["angles_deg"]
+    if scan.storage.instances:
+        known["source_uids"] = list(scan.storage.instances)
+        known["frame_order"] = list(range(len(scan.frames))) if order is None else order.tolist()
+    settings = GeometrySettings.parse(known | {"format_version": 1}, scan.name)
+    write_text(sidecar_of(image), settings.model_dump_json(indent=2, exclude_none=True) + "\n")
+
+
+def written_index(sidecar: GeometrySettings, stored_uids: list[str], subject: object) -> np.ndarray:
+    """For each stored frame of a DICOM scan, its index in the file that `sidecar` describes."""
+    uids = sidecar.source_uids or []
+    if sorted(uids) != sorted(stored_uids):
+        raise InputError(f"{subject}: the sidecar shows that the mask was made for another sweep's frames")
+    # Frames pair by UID and, within a cine, by their stored order.
+    written = np.lexsort((sidecar.frame_order or range(len(uids)), uids))
+    return written[np.argsort(stored_uids, kind="stable").argsort()]
+
+
+def for_source(sidecar: GeometrySettings, stored_uids: list[str], subject: object) -> GeometrySettings:
+    """A result's sidecar lists positions as its frames were written; put them back in stored order."""
+    if sidecar.source_uids is None:
+        return sidecar
+    index = written_index(sidecar, stored_uids, subject)
+    lists = {name: getattr(sidecar, name) for name in ("angles_deg", "slice_positions_mm")}
+    fitting = {name: values for name, values in lists.items() if values and len(values) == len(index)}
+    return sidecar.model_copy(update={name: np.take(values, index).tolist() for name, values in fitting.items()})

@@ -1,0 +1,95 @@
+"""CSV as spreadsheets save it, and CSV that is safe to open in one."""
+
+import csv
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from microseg_monai.core.errors import InputError, reading
+from microseg_monai.core.files import atomic
+
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True)
+class Row:
+    path: Path
+    line: int
+    cells: list[str]
+
+    def text(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+    def is_number(self, column: int) -> bool:
+        return bool(_NUMBER.fullmatch(self.text(column).replace("−", "-")))
+
+    def number(self, column: int) -> float:
+        if not self.is_number(column):
+            raise self.error(f"{self.text(column)!r} is not a plain number")
+        return float(self.text(column).replace("−", "-").replace(",", "."))
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.path}, line {self.line}: {cause}")
+
+
+@dataclass(frozen=True)
+class Table:
+    """`header` is in lower case, and empty if the file has none."""
+
+    header: list[str]
+    rows: list[Row]
+
+    def columns(self, pattern: str) -> list[int]:
+        return [index for index, title in enumerate(self.header) if re.search(pattern, title)]
+
+
+def read_table(path: Path, value_title: str) -> Table:
+    """The header is the last row above the numbers with a cell that matches `value_title`."""
+    with reading(path, "a CSV file in UTF-8"):
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        lines = ["" if re.match(r"sep=.$|#", line) else line for line in lines]
+        delimiter = _delimiter(lines, value_title)
+        parsed = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        rows = [Row(path, parsed.line_num, [cell.strip() for cell in cells]) for cells in parsed]
+    rows = [row for row in rows if any(row.cells)]
+    numeric = [index for index, row in enumerate(rows) if any(map(row.is_number, range(len(row.cells))))]
+    if not numeric:
+        raise InputError(f"{path}: holds no numbers")
+    above = range(numeric[0])
+    titled = [index for index in above if re.search(value_title, " ".join(rows[index].cells).lower())]
+    if not above:
+        return Table([], rows)
+    # A title line may mention the value too; the header is at least as wide.
+    header = rows[max(titled or above, key=lambda index: (sum(map(bool, rows[index].cells)), index))]
+    body = [row for row in rows if row.line > header.line and row.cells != header.cells]
+    for row in body:
+        if any(row.cells[len(header.cells) :]):
+            raise row.error("has more cells than the header; put quotes around a value that has a comma")
+    return Table([cell.lower() for cell in header.cells], body)
+
+
+def _delimiter(lines: Sequence[str], value_title: str) -> str:
+    filled = [line for line in lines if line.strip()]
+    for delimiter in ";\t|":
+        if sum(delimiter in line for line in filled) > len(filled) / 2:
+            return delimiter
+    # Under a header without commas there is one column, so its commas are decimal ones.
+    titles = [line for line in filled if re.search(value_title, line.lower())]
+    lone = titles and "," not in titles[-1] and _NUMBER.fullmatch(filled[-1].strip(' "'))
+    return ";" if lone else ","
+
+
+def write_table(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str] = ()) -> None:
+    records = list(rows)
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        writer = csv.DictWriter(file, columns or list(dict.fromkeys(key for row in records for key in row)))
+        writer.writeheader()
+        writer.writerows({key: _inert(value) for key, value in row.items()} for row in records)
+
+
+def _inert(value: Any) -> Any:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

@@ -1,0 +1,1 @@
+"""Ways to run a network fast. Each gets the one definition of it, folded or exported."""

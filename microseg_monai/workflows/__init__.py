@@ -1,0 +1,1 @@
+"""The jobs that users run, each built from a bundle's config."""

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from microseg_monai.io.scans import find_scans, read_scan
     from microseg_monai.weights.model import load_network
     from microseg_monai.workflows.evaluation import evaluate
-    from microseg_monai.workflows.segmenter import Segmenter
+    from microseg_monai.workflows.measuring import measure_mask
+    from microseg_monai.workflows.segmenter import Segmenter, segment_all
     from microseg_monai.workflows.training import train
 
 # Imported on first use: torch and MONAI take seconds to load, and reading a scan needs neither.
@@ -21,7 +22,9 @@ _HOMES = {
     "evaluate": "workflows.evaluation",
     "find_scans": "io.scans",
     "load_network": "weights.model",
+    "measure_mask": "workflows.measuring",
     "read_scan": "io.scans",
+    "segment_all": "workflows.segmenter",
     "train": "workflows.training",
 }
 
@@ -33,7 +36,9 @@ __all__ = [
     "evaluate",
     "find_scans",
     "load_network",
+    "measure_mask",
     "read_scan",
+    "segment_all",
     "train",
 ]
 

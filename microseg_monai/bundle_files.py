@@ -12,6 +12,17 @@ from microseg_monai.core.errors import InputError, reading
 from microseg_monai.core.shipped import bundles_folder
 
 _BUNDLE_OF = {"microsegnet": "microsegnet", "hefflpnet": "hefflpnet", "lite": "microsegnet"}
+_PATH_IDS = {
+    "bundle_root",
+    "checkpoint",
+    "pretrained",
+    "finetune",
+    "calibration",
+    "psa",
+    "spacing",
+    "angles",
+    "profile",
+}
 
 
 def shipped_configs(network: str) -> Path:
@@ -33,13 +44,15 @@ def parse_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> ConfigP
         if value is not None:
             if key not in parser and "#" not in key:
                 raise InputError(f"{files[0]}: has no setting named {key}")
-            parser[key] = value
+            parser[key] = _as_data(key, value)
     return parser
 
 
-def as_data(location: Any) -> Any:
-    """A user's path as a `Path`, because the parser would run or rewrite a string with $, @, % or # in it."""
-    return Path(location) if isinstance(location, str) and "://" not in location else location
+def _as_data(key: str, value: Any) -> Any:
+    """Users' paths become `Path`s, because the parser would run or rewrite a string with $, @, % or # in it."""
+    if key == "geometry" and isinstance(value, Mapping):
+        return {name: _as_data(name, setting) for name, setting in value.items()}
+    return Path(value) if key in _PATH_IDS and isinstance(value, str) and "://" not in value else value
 
 
 def running_config() -> dict[str, Any]:

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from microseg_monai.core.errors import InputError
+
 Method = Literal["antialiased", "halved", "nearest"]
 
 WHITE = 254  # the public dataset's brightest value, by which the authors divide
@@ -31,9 +33,9 @@ class Sampling:
 
     def __post_init__(self) -> None:
         if self.method not in get_args(Method):
-            raise ValueError(f"sampling method must be one of {get_args(Method)}, not {self.method!r}")
+            raise InputError(f"the sampling method must be one of {get_args(Method)}, not {self.method!r}")
         if self.size < self.window:
-            raise ValueError(f"the resolution ({self.size}) is below the network's input ({self.window})")
+            raise InputError(f"--resolution {self.size} is below the network's input ({self.window})")
 
     def frames(self, frames: Tensor) -> Tensor:
         """uint8 frames as the network's float input."""

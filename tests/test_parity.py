@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from microseg_monai import load_network
+from microseg_monai import MicrosegError, Segmenter, evaluate, load_network, train
 from microseg_monai.networks import MicroSegNet
 from microseg_monai.networks.encoder import HybridEncoder
 from microseg_monai.networks.folding import fold
 from microseg_monai.weights.pretrained import load_pretrained
+from microseg_monai.runtimes.hardware import has_bf16, pick_device
+from tests.helpers import real_data, write_json
 from tests.reference import standin
 
 pytestmark = pytest.mark.parity
@@ -60,3 +62,41 @@ def test_googles_weights_give_the_authors_tokens(tmp_path):
     larger = HybridEncoder(image_size=448)
     load_pretrained(larger, path)
     assert torch.allclose(larger.positions[0, [0, -1]], encoder.positions[0, [0, -1]])
+
+
+def test_exact_paper_gives_the_authors_mask(authors_checkpoint):
+    result = Segmenter(authors_checkpoint("hefflpnet"), exact_paper=True).segment(standin.standin_native_frame())
+    expected = np.load(standin.HERE / "hefflpnet.mask.npz")["mask"]
+    assert expected.any()
+    assert np.mean(result.mask[0] != expected) <= 0.0002
+
+
+def test_the_authors_checkpoints_get_their_sampling_by_default(authors_checkpoint):
+    result = Segmenter(authors_checkpoint("microsegnet"), precision="fp32").segment(standin.standin_native_frame())
+    assert result.settings["sampling"] == "nearest"
+
+
+@pytest.mark.parametrize("fault", ["missing", "unexpected", "another shape", "not finite"])
+def test_a_faulty_checkpoint_of_the_authors_is_refused(fault, authors_checkpoint, tmp_path):
+    state = torch.load(authors_checkpoint("microsegnet"))
+    key = "transformer.encoder.layer.3.ffn.fc1.bias"
+    bias = state.pop(key)
+    faults = {"unexpected": {key: bias, "extra": bias}, "another shape": {key: bias[1:]}, "not finite": {key: bias / 0}}
+    torch.save(state | faults.get(fault, {}), tmp_path / "faulty.pth")
+    with pytest.raises(MicrosegError, match=f"faulty.pth.*{fault}"):
+        load_network(tmp_path / "faulty.pth")
+
+
+@pytest.mark.parametrize("name", PARAMETERS)
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_full_size_network_fits_real_images(name, precision, tmp_path):
+    if precision == "bf16" and not has_bf16(pick_device()):
+        pytest.skip("this machine has no bf16")
+    images = sorted((real_data("hc18") / "train" / "images").iterdir())[:60:30]
+    cases = [
+        {"image": str(path), "label": str(path.parents[1] / "masks" / f"{path.stem}_Annotation.png")} for path in images
+    ]
+    data = write_json(tmp_path / "two.json", {"training": cases})
+    train(data, tmp_path / "model", name, epochs=40, learning_rate=0.05, pretrained="none", precision=precision)
+    scores = evaluate(data, tmp_path / "scores", tmp_path / "model", precision=precision, runtime="torch")
+    assert scores["strict"]["dice"] > 0.93

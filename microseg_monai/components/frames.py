@@ -65,7 +65,7 @@ class FrameStore:
         digest = hashlib.sha256()
         for tensors in self.frames.values():
             for tensor in tensors.values():
-                digest.update(tensor.contiguous().numpy())
+                digest.update(tensor.contiguous().numpy().data)
         return digest.hexdigest()
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-import torch
+import numpy as np
 from monai.data import MetaTensor
 from monai.transforms import MapTransform, Transform
+from monai.utils import MetaKeys
 
 from microseg_monai.components.axes import to_host
 from microseg_monai.core.scan import Scan
@@ -17,9 +18,17 @@ from microseg_monai.io.scans import load_scan
 SCAN_KEY = "scan"
 
 
-def _image(scan: Scan) -> MetaTensor:
+def scan_meta(scan: Scan) -> dict[str, Any]:
+    """A fan's affine is a placeholder. Its real geometry is in the other entries, which exist only if known."""
     affine = PLACEHOLDER_AFFINE if scan.storage.affine is None else scan.storage.affine
-    return MetaTensor(to_host(scan.frames), torch.tensor(affine), {"positions": scan.geometry.positions})
+    known = {"positions": scan.geometry.positions, "spacing_mm": scan.spacing}
+    meta = {key: np.array(value) for key, value in known.items() if value is not None}
+    return meta | {MetaKeys.AFFINE: affine.copy(), "geometry": scan.geometry.kind}
+
+
+def _image(scan: Scan) -> MetaTensor:
+    meta = scan_meta(scan)
+    return MetaTensor(to_host(scan.frames), meta.pop(MetaKeys.AFFINE), meta)
 
 
 class LoadScand(Transform):

@@ -42,7 +42,7 @@ class Monitor:
         self.bar = tqdm(desc="Training", total=total_steps(engine), initial=done, disable=None if first else True)
 
     def _step(self, engine: Engine) -> None:
-        self.unread.append(engine.state.output["loss"].detach().clone())  # type: ignore[index, call-overload]
+        self.unread.append(engine.state.output["loss"].detach().clone())  # type: ignore[index]
         self.bar.update()
         if len(self.unread) == _STEPS_BETWEEN_READS:
             self._read_losses(engine)

@@ -72,4 +72,4 @@ class MixedPrecisionInferer(Inferer):
     def __call__(self, inputs: Tensor, network: Callable, *args: Any, **kwargs: Any) -> Any:
         enabled = pick_precision(self.precision, inputs.device) == "bf16"
         with torch.autocast(inputs.device.type, torch.bfloat16, enabled):
-            return network(inputs.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
+            return network(inputs.to(memory_format=torch.channels_last))

@@ -33,10 +33,6 @@ class Dataset:
         parts = {"train": self.train, "validation": self.validation, "test": self.test}
         return {name: cases for name, cases in parts.items() if cases}
 
-    @property
-    def to_score(self) -> list[Case]:
-        return self.test or self.validation or self.train
-
 
 def open_dataset(path: PathLike | None) -> Dataset:
     if not path:

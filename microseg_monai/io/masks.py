@@ -29,8 +29,7 @@ def read_mask(path: Path, scan: Scan, label: int | str | None = None, trust_orde
         mask = _on_grid(mask, stored, scan, path)
     if mask.shape != scan.frames.shape:
         raise InputError(
-            f"{path}: the mask is {_size(mask)} but scan {scan.name} is {_size(scan.frames)} "
-            "(columns × rows × frames)"
+            f"{path}: the mask is {_size(mask)} but scan {scan.name} is {_size(scan.frames)} (columns × rows × frames)"
         )
     order = _frame_order(path, scan)
     return mask if order is None else mask[order]
@@ -89,9 +88,7 @@ def _segment(stored: StoredImage, label: str | None, path: Path) -> Mask:
     if label is None:
         names = [name for name in stored.segments if pixels_of(name).any()] or list(stored.segments)[:1]
     else:
-        names = [
-            name for name, (_, value) in stored.segments.items() if label.lower() in (name.lower(), str(value))
-        ]
+        names = [name for name, (_, value) in stored.segments.items() if label.lower() in (name.lower(), str(value))]
     if len(names) != 1:
         raise InputError(f"{path}: has the segments {', '.join(stored.segments)}; choose one with --label")
     return pixels_of(names[0]).view(np.uint8)

@@ -1,5 +1,6 @@
 """Reading scans of every format."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -35,21 +36,24 @@ def read_scan(source: ScanSource | PathLike | np.ndarray, **options: Any) -> Sca
     return load_scan(source, GeometryOptions(**options))
 
 
-def nothing_found(path: PathLike, found: Found) -> InputError:
-    return InputError(
-        f"{path}: holds no scan in a known format ({found.skipped} files skipped). DICOM is read from files, "
-        "folders and zips; NIfTI, NRRD, MetaImage and pictures from files and folders."
-    )
+def find_all(paths: Sequence[PathLike]) -> Found:
+    """Paths are searched together, because a shell expands `sweep/*.dcm` into one path per frame."""
+    found = search(*paths)
+    if not found.scans:
+        raise InputError(
+            f"{paths[0]}: holds no scan in a known format ({found.skipped} files skipped). DICOM is read from "
+            "files, folders and zips; NIfTI, NRRD, MetaImage and pictures from files and folders."
+        )
+    found.scans = list({scan.identity: scan for scan in found.scans}.values())
+    return found
 
 
-def only_scan(path: PathLike) -> ScanSource:
-    found = search(path)
+def only_scan(*paths: PathLike) -> ScanSource:
+    found = find_all(paths)
     if problems := [scan.problem for scan in found.scans if scan.problem]:
         raise InputError("\n".join(problems))
-    if not found.scans:
-        raise nothing_found(path, found)
     if len(found.scans) > 1:
-        raise InputError(f"{path}: holds {len(found.scans)} scans; give one (`find_scans` lists them)")
+        raise InputError(f"{paths[0]}: holds {len(found.scans)} scans; give one (`find_scans` lists them)")
     return found.scans[0]
 
 

@@ -38,10 +38,14 @@ class ScanSource:
         return str(self.path)
 
     @property
+    def patient_id(self) -> str:
+        return str(self.files[0].header.get("PatientID") or "") if self.files else ""
+
+    @property
     def aliases(self) -> list[str]:
         """Every name under which a user's table may list it."""
-        tags = [self.files[0].header.get(tag) for tag in ("SeriesInstanceUID", "PatientID") if self.files]
-        return [self.name, self.path.absolute().name, *(str(tag) for tag in tags if tag)]
+        series = str(self.files[0].header.get("SeriesInstanceUID") or "") if self.files else ""
+        return [name for name in (self.name, self.path.absolute().name, series, self.patient_id) if name]
 
 
 @dataclass
@@ -50,13 +54,13 @@ class Found:
     skipped: int = 0
 
 
-def search(path: PathLike) -> Found:
-    root = Path(path).expanduser()
-    if not root.exists():
-        raise InputError(f"{root}: no such file or folder")
+def search(*paths: PathLike) -> Found:
+    roots = [Path(path).expanduser() for path in paths]
+    if absent := [root for root in roots if not root.exists()]:
+        raise InputError(f"{absent[0]}: no such file or folder")
     found, series = Found(), defaultdict(list)
-    for file in _files_under(root):
-        if is_image(file) and (file == root or not file.name.endswith(".seg.nrrd")):
+    for file in (file for root in roots for file in _files_under(root)):
+        if is_image(file) and (file in roots or not file.name.endswith(".seg.nrrd")):
             found.scans.append(ScanSource(stem(file.name), file, _path_identity(file)))
             continue
         try:

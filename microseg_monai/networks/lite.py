@@ -56,9 +56,7 @@ class LightDecoder(nn.Module):
 
     def forward(self, encoded: list[Tensor]) -> list[Tensor]:
         features, outputs = encoded[0], []
-        for narrow, lateral, smooth, skip in zip(
-            self.narrow, self.lateral, self.smooth, encoded[1:], strict=False
-        ):
+        for narrow, lateral, smooth, skip in zip(self.narrow, self.lateral, self.smooth, encoded[1:], strict=False):
             features = smooth(_double(narrow(features)) + lateral(skip))
             outputs.append(features)
         return outputs[::-1]

@@ -26,9 +26,10 @@ class PolyKernel(nn.ModuleList):
 
     def _merged(self) -> tuple[Tensor, Tensor]:
         # One 11x11 kernel gives the same sum and the same gradients in a single pass.
-        kernels = [F.pad(conv.weight, [(11 - conv.weight.shape[-1]) // 2] * 4) for conv in self]
+        parameters = list(self.parameters())
+        kernels = [F.pad(weight, [(11 - weight.shape[-1]) // 2] * 4) for weight in parameters[::2]]
         identity = F.pad(torch.ones_like(kernels[0][..., :1, :1]), [5] * 4)
-        return identity + sum(kernels), torch.stack([conv.bias for conv in self]).sum(dim=0)
+        return identity + sum(kernels), torch.stack(parameters[1::2]).sum(dim=0)
 
     def forward(self, features: Tensor) -> Tensor:
         weight, bias = self._merged()
@@ -93,9 +94,7 @@ class UpFA(nn.Module):
             Bottleneck(quarter, 2 * quarter, quarter, final_relu=False),
             Bottleneck(2 * quarter, 2 * quarter, quarter, final_relu=False),
         )
-        self.narrow = nn.Sequential(
-            nn.Conv2d(2 * quarter, quarter, 3, padding=1, bias=False), nn.BatchNorm2d(quarter)
-        )
+        self.narrow = nn.Sequential(nn.Conv2d(2 * quarter, quarter, 3, padding=1, bias=False), nn.BatchNorm2d(quarter))
         self.spatial = SpatialAttention()
         self.channel = ChannelAttention(quarter)
         self.merge = nn.Conv2d(2 * quarter, quarter, 1)

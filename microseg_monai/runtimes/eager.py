@@ -7,8 +7,6 @@ from microseg_monai.networks.folding import fold
 
 
 class TorchRunner:
-    name = "torch"
-
     def __init__(self, network: nn.Module, device: torch.device, precision: str) -> None:
         self.dtype = torch.bfloat16 if precision == "bf16" else torch.float32
         self.network = fold(network).to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]

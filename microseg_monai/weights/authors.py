@@ -9,9 +9,7 @@ from microseg_monai.weights.state import State
 _RESNET = r"transformer\.embeddings\.hybrid_model\."
 
 # In HEFFLPNet's checkpoints, and never called by its program.
-_UNUSED = re.compile(
-    r"segmentation_head2\.|decoder\.blocks\.(0\.tricafe256|1\.tricafe512|[23]\.tricafe(256|512))\."
-)
+_UNUSED = re.compile(r"segmentation_head2\.|decoder\.blocks\.(0\.tricafe256|1\.tricafe512|[23]\.tricafe(256|512))\.")
 
 # Applied in order, each to the result of those before.
 _RENAMES = [

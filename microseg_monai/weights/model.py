@@ -119,7 +119,7 @@ def _description(stored: Mapping[str, Any], path: Path) -> Description:
         version, writer = fields.pop("format_version"), fields.pop("package_version")
         if version > FORMAT_VERSION:
             raise WeightsError(f"{path}: was written by microseg-monai {writer}; upgrade to open it")
-        return Description(**fields | {"sampling": Sampling(**fields["sampling"])})
+        return Description(sampling=Sampling(**fields.pop("sampling")), **fields)
 
 
 def _empty_network(definition: Mapping[str, Any], path: Path) -> nn.Module:

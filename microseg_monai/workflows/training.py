@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from microseg_monai.bundle_files import as_data, parse_config, shipped_configs
+from microseg_monai.bundle_files import parse_config, shipped_configs
 from microseg_monai.core.errors import InputError, unwrapped
 from microseg_monai.core.files import PathLike
 
@@ -31,7 +31,6 @@ def train(
         raise InputError(f"--recipe {recipe}: expected paper or tuned")
     names = ["train", *["tuned"] * (recipe == "tuned"), *["lite"] * (network == "lite")]
     files = [*(configs / f"{name}.yaml" for name in names), *map(Path, overlays)]
-    settings |= {key: as_data(settings.get(key)) for key in ("pretrained", "finetune")}
     parser = parse_config(files, settings | {"dataset_dir": Path(data), "bundle_root": Path(output)})
     with unwrapped():
         for stage in ("initialize", "training", "finalize"):

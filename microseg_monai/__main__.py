@@ -1,0 +1,3 @@
+from microseg_monai.cli import main
+
+main()

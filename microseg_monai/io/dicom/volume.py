@@ -1,0 +1,90 @@
+"""A reconstructed volume as an axial DICOM series, with its segmentation."""
+
+from copy import deepcopy
+from typing import Any
+
+import highdicom as hd
+import numpy as np
+from pydicom import Dataset
+from pydicom.sr.codedict import codes
+from pydicom.uid import ExplicitVRLittleEndian, generate_uid
+from pydicom.valuerep import DSfloat
+
+from microseg_monai.core.scan import Mask
+from microseg_monai.core.version import __version__
+from microseg_monai.io.dicom.derived import EQUIPMENT, SOFTWARE, finish
+
+
+def _axial(volume: np.ndarray) -> np.ndarray:
+    """From (superior, anterior, right) to DICOM's (superior, posterior, left)."""
+    return np.ascontiguousarray(volume[:, ::-1, ::-1])
+
+
+def _decimals(*values: float) -> Any:
+    return [DSfloat(round(float(value), 6), auto_format=True) for value in values]
+
+
+def axial_series(image: np.ndarray, affine: np.ndarray, identity: Dataset, comment: str) -> list[Dataset]:
+    """`image` is (z, y, x) with a diagonal RAS `affine`. The frame of reference is new: no scanner shares it."""
+    slices, voxel = _axial(image), affine[0, 0]
+    right, anterior, inferior, _ = affine @ (image.shape[2] - 1, image.shape[1] - 1, 0, 1)
+    first = hd.sc.SCImage(
+        slices[0],
+        "MONOCHROME2",
+        bits_allocated=8,
+        coordinate_system="PATIENT",
+        study_instance_uid=identity.StudyInstanceUID,
+        series_instance_uid=generate_uid(),
+        series_number=9001,
+        sop_instance_uid=generate_uid(),
+        instance_number=1,
+        manufacturer=SOFTWARE,
+        patient_orientation=("L", "P"),
+        series_description="Micro-ultrasound reconstruction (research)",
+        transfer_syntax_uid=ExplicitVRLittleEndian,
+    )
+    first.Modality, first.BodyPartExamined, first.ImageComments = "US", "PROSTATE", comment
+    first.FrameOfReferenceUID, first.PositionReferenceIndicator = generate_uid(), None
+    first.ImageOrientationPatient = [1, 0, 0, 0, 1, 0]
+    first.PixelSpacing, first.SliceThickness = _decimals(voxel, voxel), _decimals(voxel)[0]
+    first.WindowCenter, first.WindowWidth = 128, 256
+    finish(first, identity)
+
+    series: list[Dataset] = []
+    for index, pixels in enumerate(slices):
+        dataset = deepcopy(first)
+        dataset.SOPInstanceUID = dataset.file_meta.MediaStorageSOPInstanceUID = generate_uid()
+        dataset.InstanceNumber = index + 1
+        dataset.ImagePositionPatient = _decimals(-right, -anterior, inferior + index * voxel)
+        dataset.PixelData = pixels.tobytes() + b"\0" * (pixels.size % 2)
+        series.append(dataset)
+    return series
+
+
+def segmentation(series: list[Dataset], mask: Mask, network: str, comment: str) -> hd.seg.Segmentation:
+    gland = hd.seg.SegmentDescription(
+        segment_number=1,
+        segment_label="Prostate",
+        segmented_property_category=codes.SCT.AnatomicalStructure,
+        segmented_property_type=codes.SCT.Prostate,
+        algorithm_type="AUTOMATIC",
+        algorithm_identification=hd.AlgorithmIdentificationSequence(
+            network, codes.DCM.ArtificialIntelligence, __version__, SOFTWARE
+        ),
+    )
+    result = hd.seg.Segmentation(
+        series,
+        _axial(mask),
+        "BINARY",
+        [gland],
+        series_instance_uid=generate_uid(),
+        series_number=9002,
+        sop_instance_uid=generate_uid(),
+        instance_number=1,
+        series_description="Prostate segmentation (research)",
+        content_label="PROSTATE",
+        **EQUIPMENT,
+    )
+    result.ImageComments = comment
+    finish(result, series[0])
+    return result

@@ -1,0 +1,43 @@
+"""The PSA option: one value, or a table with one per case."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+from microseg_monai.core.errors import InputError
+from microseg_monai.core.files import PathLike
+from microseg_monai.io.case_tables import case_key, read_psa_table
+from microseg_monai.io.search import ScanSource
+
+
+class PsaOption:
+    """In ng/ml."""
+
+    def __init__(self, psa: float | PathLike | None) -> None:
+        self.value, self.table = None, None
+        if isinstance(psa, str | Path) and Path(psa).is_file():
+            self.table = read_psa_table(Path(psa))
+        elif psa is not None:
+            try:
+                self.value = float(str(psa))
+            except ValueError:
+                raise InputError(f"--psa {psa}: is neither a number such as 6.5 nor an existing CSV file") from None
+            if not 0 <= self.value < math.inf:
+                raise InputError(f"--psa {psa}: must be zero or more")
+
+    def of(self, names: Iterable[str]) -> float | None:
+        return self.table.get(names) if self.table else self.value
+
+    def refuse_shared_rows(self, sources: Iterable[ScanSource]) -> None:
+        """A row may serve several scans only if their tags say that they are one patient's."""
+        if self.table is None:
+            return
+        users: dict[str, ScanSource] = {}
+        for source in sources:
+            for key in set(map(case_key, source.aliases)) & set(self.table.values):
+                other = users.setdefault(key, source)
+                if other is not source and not (source.patient_id and source.patient_id == other.patient_id):
+                    raise InputError(
+                        f"{self.table.path}: the row {key!r} fits both {other} and {source}; "
+                        "name them by PatientID, or rename one"
+                    )

@@ -1,0 +1,90 @@
+"""An output folder of many cases: their names, and the tables that list them."""
+
+import csv
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from microseg_monai.core.errors import OutputError, reading
+from microseg_monai.core.files import write_text
+from microseg_monai.io.search import RESULT_FILE, ScanSource
+from microseg_monai.io.tables import write_table
+from microseg_monai.reports.case_folder import stored_summary
+from microseg_monai.reports.pages import index_page
+
+_COPIED = (
+    "frames",
+    "volume_ml",
+    "volume_is_lower_bound",
+    "width_mm",
+    "height_mm",
+    "length_mm",
+    "psa_ng_ml",
+    "psa_density",
+    "psa_density_is_upper_bound",
+    "no_volume_reason",
+)
+_CASE_COLUMNS = ("case", "status", *_COPIED, "geometry", "flags", "weights_sha256", "notice")
+_SOURCE_COLUMNS = ("case", "source", "source_id", "error")
+
+
+class BatchFolder:
+    """Cases that earlier runs wrote here keep their names, and stay in the tables."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        refuse_foreign_table(path / "cases.csv", _CASE_COLUMNS[:2])
+        refuse_foreign_table(path / "sources.csv", _SOURCE_COLUMNS)
+        self.rows: dict[str, dict[str, Any]] = {}
+        self.owners: dict[str, str | None] = {}
+        for file in sorted(path.glob(f"[!.]*/{RESULT_FILE}")):
+            if "source_id" in (summary := stored_summary(file.parent)):
+                self.owners[file.parent.name.casefold()] = summary["source_id"]
+                self.add(file.parent.name, summary)
+        self.sources = {row["source_id"]: row for row in _read_rows(path / "sources.csv")}
+
+    def claim(self, source: ScanSource) -> str:
+        """The source's name, with a suffix if another scan has it, in any letter case."""
+        name = source.name.strip(". ") or "scan"
+        if self.owners.setdefault(name.casefold(), source.identity) != source.identity:
+            name = f"{name}-{source.identity[:6]}"
+        self.sources[source.identity] = {
+            "case": name,
+            "source": str(source.path.absolute()),
+            "source_id": source.identity,
+        }
+        return name
+
+    def add(self, name: str, summary: dict[str, Any]) -> None:
+        self.rows[name] = {
+            "case": name,
+            "status": "done",
+            **{key: summary[key] for key in _COPIED},
+            "geometry": summary["geometry"]["kind"],
+            "flags": " ".join(flag["code"] for flag in summary["flags"]),
+            **{key: summary["model"][key] for key in ("weights_sha256", "notice")},
+        }
+
+    def fail(self, name: str, source: ScanSource, error: str) -> None:
+        # An error names paths, so it goes only into the one table that may.
+        self.rows[name] = {"case": name, "status": "failed"}
+        self.sources[source.identity]["error"] = error
+
+    def write_tables(self) -> None:
+        rows = [self.rows[name] for name in sorted(self.rows)]
+        write_table(self.path / "sources.csv", self.sources.values(), _SOURCE_COLUMNS)
+        write_table(self.path / "cases.csv", rows, _CASE_COLUMNS)
+        write_text(self.path / "index.html", index_page(rows))
+
+
+def _read_rows(path: Path) -> list[dict[str, str]]:
+    if not path.is_file():
+        return []
+    with reading(path, "a table", OutputError), path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def refuse_foreign_table(path: Path, first_columns: Iterable[str]) -> None:
+    """`segment` and `evaluate` both write a `cases.csv`, and users have their own."""
+    if path.is_file() and not path.read_bytes().startswith(",".join(first_columns).encode()):
+        raise OutputError(f"{path}: was not written by this command and would be replaced; choose another --output")

@@ -1,0 +1,43 @@
+"""Segmenting from Python."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from monai.utils import ensure_tuple
+
+from microseg_monai.components.pipeline import inference_config, open_pipeline
+from microseg_monai.core.errors import unwrapped
+from microseg_monai.core.files import PathLike
+from microseg_monai.io.psa import PsaOption
+from microseg_monai.io.scans import ScanLike
+from microseg_monai.results import Result
+
+
+class Segmenter:
+    """Loads a model once and segments any number of scans.
+
+    Args:
+        model: a trained bundle, a checkpoint (ours or the authors') or `hf://owner/repo/file`.
+        settings: ids of the bundle's `inference.yaml`, such as `precision`, `device`, `fast` or `exact_paper`.
+    """
+
+    def __init__(self, model: PathLike, **settings: Any) -> None:
+        self.pipeline = open_pipeline(model, **settings)
+
+    def segment(self, scan: ScanLike, psa: float | None = None) -> Result:
+        """`scan` is a `Scan`, a path, or a grey array of (frames, rows, columns) or (rows, columns)."""
+        return self.pipeline(scan, PsaOption(psa).value)
+
+    def segment_frame(self, frame: np.ndarray) -> np.ndarray:
+        """The mask of one live (rows, columns) frame, cleaned on its own."""
+        return self.pipeline(frame).mask.reshape(frame.shape)
+
+
+def segment_all(scans: PathLike | Sequence[PathLike], model: PathLike, output: PathLike, **settings: Any) -> list[Path]:
+    """What `microseg segment` does. Returns the cases' folders."""
+    places = {"dataset_dir": [Path(path) for path in ensure_tuple(scans)], "output_dir": Path(output)}
+    parser = inference_config(model, **settings | places)
+    with unwrapped():
+        return parser.get_parsed_content("evaluator").run()

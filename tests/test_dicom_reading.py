@@ -1,0 +1,179 @@
+"""Whatever form a sweep is stored in, it gives the same grey frames."""
+
+import io
+import shutil
+import subprocess
+from copy import deepcopy
+
+import numpy as np
+import pydicom
+import pytest
+from monai.transforms import LoadImage
+from PIL import Image
+from pydicom import uid
+from pydicom.fileset import FileSet
+from pydicom.pixels import convert_color_space
+
+from microseg_monai import MicrosegError, find_scans, read_scan
+from microseg_monai.components import SweepReader
+from microseg_monai.io.dicom.phantom_series import phantom_datasets
+from microseg_monai.io.search import search
+from tests.helpers import fan, microseg, noise, program, real_data, save_series
+
+FRAMES = noise((5, 48, 64))
+ANGLES = [-8, -3.5, 0, 0.25, 4]
+
+
+def series(frames=FRAMES, **tags):
+    datasets = phantom_datasets(fan(frames, ANGLES, (0.1, 0.2)))
+    for dataset in datasets:
+        dataset.update({"Manufacturer": "Exact Imaging"} | tags)
+    return datasets
+
+
+def repainted(paint, photometric, bits, **tags):
+    datasets = series()
+    for dataset, frame in zip(datasets, FRAMES, strict=True):
+        dataset.set_pixel_data(paint(frame), photometric, bits)
+        dataset.update(tags)
+    return datasets
+
+
+def rgb(frames):
+    return np.repeat(frames[..., None], 3, axis=-1)
+
+
+def palette():
+    tags = {}
+    for colour in ("Red", "Green", "Blue"):
+        tags[f"{colour}PaletteColorLookupTableDescriptor"] = [256, 0, 16]
+        tags[f"{colour}PaletteColorLookupTableData"] = (np.arange(256, dtype="<u2")[::-1] * 257).tobytes()
+    return repainted(np.invert, "PALETTE COLOR", 8, **tags)
+
+
+TWINS = {
+    "RGB": series,
+    "grey": lambda: repainted(np.copy, "MONOCHROME2", 8),
+    "YBR": lambda: repainted(lambda v: convert_color_space(rgb(v), "RGB", "YBR_FULL"), "YBR_FULL", 8),
+    "palette": palette,
+    "MONOCHROME1": lambda: repainted(np.invert, "MONOCHROME1", 8),
+    "MONOCHROME1, 12-bit": lambda: repainted(lambda v: 4095 - v.astype("u2") * 16, "MONOCHROME1", 12),
+    "16-bit": lambda: repainted(lambda v: v.astype("u2") * 257, "MONOCHROME2", 16),
+    "rescaled": lambda: repainted(
+        lambda v: v.astype("i2") * 4 - 400, "MONOCHROME2", 16, RescaleSlope=0.25, RescaleIntercept=100
+    ),
+    "identity rescale": lambda: repainted(np.copy, "MONOCHROME2", 8, RescaleSlope=1, RescaleIntercept=0),
+}
+
+
+@pytest.mark.parametrize("twin", TWINS)
+def test_every_pixel_form_equals_its_plain_twin(twin, tmp_path):
+    scan = read_scan(save_series(tmp_path, TWINS[twin]()))
+    assert np.array_equal(scan.frames, FRAMES)
+    assert (scan.spacing, scan.angles.tolist()) == ((0.1, 0.2), ANGLES)
+
+
+@pytest.mark.parametrize("twin", ["RGB", "grey"])
+@pytest.mark.parametrize("syntax", [uid.RLELossless, uid.JPEGLSLossless, uid.JPEG2000Lossless])
+def test_lossless_compression(syntax, twin, tmp_path):
+    datasets = TWINS[twin]()
+    for dataset in datasets:
+        dataset.compress(syntax)
+    assert np.array_equal(read_scan(save_series(tmp_path, datasets)).frames, FRAMES)
+
+
+def test_lossless_jpeg_from_another_encoder(tmp_path):
+    for path in save_series(tmp_path, series()).iterdir():
+        subprocess.run([program("dcmcjpeg"), path, path], check=True)
+    assert np.array_equal(read_scan(tmp_path).frames, FRAMES)
+
+
+def test_baseline_jpeg(tmp_path):
+    datasets = series(PhotometricInterpretation="YBR_FULL_422")
+    for dataset, frame in zip(datasets, FRAMES, strict=True):
+        Image.fromarray(rgb(frame)).save(jpeg := io.BytesIO(), "JPEG", quality=100, subsampling=1)
+        dataset.PixelData = pydicom.encaps.encapsulate([jpeg.getvalue()])
+        dataset.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
+    assert np.abs(read_scan(save_series(tmp_path, datasets)).frames - FRAMES.astype(int)).max() <= 2
+
+
+@pytest.mark.parametrize("colour", [False, True])
+@pytest.mark.parametrize("shape", [(3, 8, 12), (5, 8, 3)])
+def test_a_cines_axes_come_from_its_tags(shape, colour, tmp_path):
+    frames, cine = noise(shape), series()[0]
+    cine.set_pixel_data(rgb(frames) if colour else frames, "RGB" if colour else "MONOCHROME2", 8)
+    assert np.array_equal(read_scan(save_series(tmp_path, [cine])).frames, frames)
+
+
+def test_a_cine_with_an_angle_per_frame(tmp_path):
+    cine = series()[0]
+    cine.set_pixel_data(FRAMES[::-1], "MONOCHROME2", 8)
+    cine.PerFrameFunctionalGroupsSequence = [pydicom.Dataset() for _ in ANGLES]
+    for group, angle in zip(cine.PerFrameFunctionalGroupsSequence, ANGLES[::-1], strict=True):
+        group.PlanePositionSequence = [pydicom.Dataset()]
+        group.PlanePositionSequence[0].ImagePositionPatient = [0, 0, angle]
+    scan = read_scan(save_series(tmp_path, [cine]))
+    assert np.array_equal(scan.frames, FRAMES) and scan.angles.tolist() == ANGLES
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_an_untidy_export(zipped, tmp_path):
+    datasets = series(InstanceNumber=1)
+    folder = tmp_path / "export"
+    save_series(folder / "DICOM" / "A", [datasets[3], datasets[0]], "IM{}")
+    save_series(folder / "DICOM" / "B", [datasets[4], datasets[2], datasets[1]], "1.2.3.{}")
+    (folder / "Thumbs.db").write_bytes(b"\xd0\xcf" * 100)
+    (folder / "DICOM" / "._IM0.dcm").write_bytes(b"\0\5\26\7")
+    FileSet().write(folder)
+    path = shutil.make_archive(tmp_path / "export", "zip", folder) if zipped else folder
+    assert search(path).skipped == 3
+    assert np.array_equal(read_scan(path).frames, FRAMES)
+
+
+def test_series_and_patients_are_never_mixed(tmp_path):
+    other_patient = deepcopy(series(PatientID="other"))
+    save_series(tmp_path, [*series(), *series(FRAMES // 2), *other_patient])
+    scans = [read_scan(source) for source in find_scans(tmp_path)]
+    assert [len(scan.frames) for scan in scans] == [5, 5, 5]
+    assert np.array_equal(scans[1].frames, FRAMES // 2)
+
+
+@pytest.mark.parametrize("keep", [0, 100, 140, 300, 500, 700, -2000, -1])
+def test_a_truncated_frame_is_named_and_never_dropped(keep, tmp_path):
+    path = save_series(tmp_path, series()) / "0002.dcm"
+    path.write_bytes(path.read_bytes()[:keep])
+    with pytest.raises(MicrosegError, match=r"0002\.dcm"):
+        read_scan(tmp_path)
+
+
+def test_a_ct_series_is_refused(tmp_path):
+    with pytest.raises(MicrosegError, match="is a CT series"):
+        read_scan(save_series(tmp_path, series(Modality="CT")))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "spacing"),
+    [
+        ("OBXXXX1A.dcm", (1, 600, 800), 0.2623),
+        ("OBXXXX1A_rle_2frame.dcm", (2, 600, 800), 0.2623),
+        ("examples_ybr_color.dcm", (30, 240, 320), None),
+        ("US1_J2KR.dcm", (1, 480, 640), None),
+    ],
+)
+def test_real_scanner_files(name, shape, spacing):
+    scan = read_scan(real_data("us-dicom") / name)
+    assert scan.frames.shape == shape and scan.frames.std() > 10
+    assert scan.spacing == (spacing and pytest.approx((spacing, spacing), abs=5e-5))
+    assert scan.geometry.kind == "unknown"
+
+
+def test_monai_loads_a_sweep_through_our_reader(tmp_path):
+    image = LoadImage(SweepReader(), dtype=None, ensure_channel_first=True)(save_series(tmp_path, series()[::-1]))
+    assert np.array_equal(image[0].numpy().T, FRAMES)
+    assert image.meta["positions"].tolist() == ANGLES
+
+
+def test_inspect_says_where_geometry_came_from(tmp_path):
+    printed = microseg("inspect", *save_series(tmp_path, series()).iterdir(), "--probe-radius", 11)
+    assert "-8 to 4  [DICOM SliceLocation]" in printed
+    assert "11.0  [option]" in printed and "Scans read: 1." in printed

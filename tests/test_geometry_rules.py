@@ -1,0 +1,107 @@
+"""Geometry is stated or evidenced, and never invented."""
+
+import numpy as np
+import pytest
+from pydicom import Dataset
+
+from microseg_monai import MicrosegError, read_scan
+from microseg_monai.core.geometry import Box
+from tests.helpers import noise, real_data, save_series, write_json
+from tests.test_dicom_reading import ANGLES, FRAMES, series
+
+
+def positioned(locations, positions, **tags):
+    datasets = series(**tags)
+    for index, dataset in enumerate(datasets):
+        dataset.SliceLocation = locations[index] if locations else None
+        if positions:
+            dataset.ImagePositionPatient = [0, 0, positions[index]]
+    return datasets
+
+
+def region(left, top, right, bottom, data_type=1, centimetres=(0.03, 0.02)):
+    item = Dataset()
+    item.RegionSpatialFormat, item.RegionDataType = 1, data_type
+    item.RegionLocationMinX0, item.RegionLocationMinY0 = left, top
+    item.RegionLocationMaxX1, item.RegionLocationMaxY1 = right, bottom
+    item.PhysicalUnitsXDirection = item.PhysicalUnitsYDirection = 3
+    item.PhysicalDeltaY, item.PhysicalDeltaX = centimetres
+    return item
+
+
+@pytest.mark.parametrize(
+    ("locations", "positions", "manufacturer", "options", "kind", "angles"),
+    [
+        (ANGLES, None, "Exact Imaging Inc.", {}, "fan", ANGLES),
+        (None, ANGLES, "EXACT IMAGING", {}, "fan", ANGLES),
+        ([0] * 5, ANGLES, "Exact Imaging", {}, "fan", ANGLES),
+        (ANGLES, ANGLES, "Exact Imaging", {}, "fan", ANGLES),
+        (ANGLES, [1, 2, 3, 4, 5], "Exact Imaging", {}, "unknown", None),
+        (ANGLES, [1, 2, 3, 4, 5], "Exact Imaging", {"geometry": "fan"}, "fan", None),
+        (ANGLES, [1, 2, 3, 4, 5], "Exact Imaging", {"angle_tag": "SliceLocation"}, "fan", ANGLES),
+        ([100, 130, 160, 190, 220], None, "Exact Imaging", {}, "unknown", None),
+        ([1, 2, None, 4, 5], None, "Exact Imaging", {}, "unknown", None),
+        (ANGLES, None, "Other", {}, "unknown", None),
+        (ANGLES, None, "Other", {"geometry": "fan"}, "fan", ANGLES),
+        (ANGLES, None, "Exact Imaging", {"geometry": "stack"}, "stack", None),
+        (None, None, "Other", {"angles": ANGLES}, "fan", ANGLES),
+    ],
+)
+def test_the_evidence_table(locations, positions, manufacturer, options, kind, angles, tmp_path):
+    scan = read_scan(save_series(tmp_path, positioned(locations, positions, Manufacturer=manufacturer)), **options)
+    assert scan.geometry.kind == kind
+    assert (None if scan.angles is None else scan.angles.tolist()) == angles
+    assert bool(scan.geometry.missing) == (angles is None and kind != "stack")
+
+
+def test_the_frame_size_alone_marks_micro_ultrasound(tmp_path):
+    assert read_scan(save_series(tmp_path, series(noise((5, 962, 1372)), Manufacturer=""))).geometry.kind == "fan"
+
+
+@pytest.mark.parametrize(("right", "spacing"), [(63, (0.3, 0.2)), (64, (0.3, 0.2)), (65, None)])
+def test_spacing_from_the_tissue_region(right, spacing, tmp_path):
+    regions = [region(0, 0, 9, 9, data_type=2, centimetres=(1, 1)), region(4, 2, right, 40)]
+    scan = read_scan(save_series(tmp_path, series(PixelSpacing=None, SequenceOfUltrasoundRegions=regions)))
+    assert scan.spacing == (spacing and pytest.approx(spacing))
+    assert scan.geometry.tissue_box == (spacing and Box(2, 41, 4, 64))
+
+
+def test_a_depth_change_within_a_sweep_leaves_the_spacing_unknown(tmp_path):
+    datasets = series()
+    datasets[3].PixelSpacing = [0.15, 0.3]
+    scan = read_scan(save_series(tmp_path, datasets))
+    assert scan.spacing is None and "changes" in scan.geometry.notes[0]
+
+
+def test_option_beats_sidecar_beats_header_beats_profile(tmp_path):
+    folder = save_series(tmp_path / "sweep", series())
+    (tmp_path / "angles.csv").write_text("angle\n5\n4\n3\n2\n1\n")
+    write_json(folder / "geometry.json", {"probe_radius_mm": 11, "probe_side": "top", "angles_deg": "../angles.csv"})
+    (tmp_path / "site.yaml").write_text("probe_radius_mm: 10\nspacing_mm: 0.5\ncolumns_towards: feet\n")
+    scan = read_scan(folder, profile=tmp_path / "site.yaml", probe_side="bottom")
+    geometry, sources = scan.geometry, scan.geometry.sources
+    assert (geometry.probe_side, sources["probe_side"]) == ("bottom", "option")
+    assert (geometry.probe_radius_mm, sources["probe_radius_mm"]) == (11, "sidecar")
+    assert (geometry.spacing, sources["spacing_mm"]) == ((0.1, 0.2), "DICOM PixelSpacing")
+    assert (geometry.columns_towards, sources["columns_towards"]) == ("feet", "site profile")
+    assert np.array_equal(scan.frames, FRAMES[::-1])
+
+
+@pytest.mark.parametrize(
+    ("sidecar", "cause"),
+    [
+        ({"probe_radius": 11}, "geometry.json: probe_radius"),
+        ({"spacing_mm": -1}, "geometry.json: spacing_mm"),
+        ({"angles_deg": [1, 2]}, "has 5 frames, but the sidecar gives 2"),
+        ({"tissue_box": [0, 99, 0, 10]}, "does not fit"),
+    ],
+)
+def test_a_wrong_sidecar_is_refused(sidecar, cause, tmp_path):
+    write_json(save_series(tmp_path, series()) / "geometry.json", sidecar)
+    with pytest.raises(MicrosegError, match=cause):
+        read_scan(tmp_path)
+
+
+def test_margins_of_real_frames_are_found():
+    widths = {read_scan(path).tissue.left for path in real_data("micro-us-frames").iterdir()}
+    assert all(min(abs(left - known * 385 / 1372) for known in (0, 100, 221)) <= 2 for left in widths)

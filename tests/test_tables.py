@@ -1,0 +1,64 @@
+import csv
+
+import pytest
+
+from microseg_monai import MicrosegError
+from microseg_monai.io.case_tables import read_angles, read_psa_table, read_spacing_table
+from microseg_monai.io.tables import write_table
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(text):
+        (tmp_path / "table.csv").write_bytes(text.encode())
+        return tmp_path / "table.csv"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "filename,pixel size(mm)\nA_1.png,0.25\nb.png,0.5\n",
+        "\ufeffFilename;Spacing (mm)\r\n\r\na_1.PNG;0,25\r\n;\r\nb;0,5\r\n",
+        "Spacing of our scans,,\n,,\nhead circumference,case,spacing_mm\n44.3, a_1 ,0.25\n50,b,0.5\n",
+        'sep=,\ncase,spacing\nC:\\scans\\a_1.nii.gz,"0,25"\nb,\n',
+        "a_1\t2.5E-01\nb\t0.5",
+    ],
+)
+def test_a_spacing_table_as_spreadsheets_save_it(text, table):
+    assert read_spacing_table(table(text)).get(["A_1"]) == (0.25, 0.25)
+
+
+def test_row_and_column_spacing_are_told_by_their_titles(table):
+    assert read_spacing_table(table("case,column_mm,row_mm\na,0.2,0.1\n")).get(["a"]) == (0.1, 0.2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["-1.5\n0\n2.25\n", "angle\n-1,5\n0\n2,25\n", "Frame;Angle (°)\n2;0\n1;−1,5\n3;2,25\n", "-1.5,0,2.25"],
+)
+def test_angles(text, table):
+    assert read_angles(table(text)) == [-1.5, 0, 2.25]
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "cause"),
+    [
+        (read_angles, "1,5\n2,5\n", "several columns or decimal commas"),
+        (read_angles, "angle_rad\n0.1\n0.2\n", "degrees"),
+        (read_psa_table, 'case,psa\na,"1,234"\n', "line 2.*thousands"),
+        (read_psa_table, "case,psa\na,4\nb,<0.1\n", "line 3.*'<0.1'"),
+        (read_psa_table, "case,psa\na,6,5\n", "line 2.*more cells"),
+        (read_psa_table, "case,psa\na,4\nA,5\n", "line 3.*twice"),
+        (read_spacing_table, "case,spacing (cm)\na,0.1\n", "millimetres"),
+    ],
+)
+def test_an_ambiguous_table_says_why(read, text, cause, table):
+    with pytest.raises(MicrosegError, match=f"table.csv.*{cause}"):
+        read(table(text))
+
+
+def test_text_is_never_written_as_a_formula(tmp_path):
+    write_table(tmp_path / "out.csv", [{"case": "=1+1", "error_ml": -2.5}])
+    assert list(csv.reader((tmp_path / "out.csv").read_text().splitlines()))[1] == ["'=1+1", "-2.5"]

@@ -120,4 +120,4 @@ def test_real_frames_look_upside_down_only_when_they_are():
         sum("upside_down" in codes(measure(read_scan(frame[:, ::step]), frame * 0)) for frame in frames)
         for step in (1, -1)
     )
-    assert upright == 0 and flipped >= 7
+    assert upright == 0 and flipped == len(frames)

@@ -82,11 +82,11 @@ def _outliers(mask: Mask, areas: np.ndarray) -> Flag | None:
 
 
 def _upside_down(scan: Scan) -> Flag | None:
-    # At 29 MHz the far field is dark, whatever the depth gain.
+    # The rectal wall, in the first millimetre or two, is brighter than the far field.
     sample = scan.frames[:: max(len(scan.frames) // 16, 1)]
     profile = scan.probe_down(sample[(..., *scan.tissue.slices)])[..., ::4].mean(axis=(0, 2))
-    sixth = max(len(profile) // 6, 1)
-    if profile[:sixth].mean() <= 1.3 * profile[-sixth:].mean():
+    strip = max(len(profile) // 25, 1)
+    if profile[:strip].mean() <= 1.15 * profile[-strip:].mean():
         return None
     side, other = ("bottom", "top") if scan.geometry.probe_side == "bottom" else ("top", "bottom")
     return Flag(

@@ -67,7 +67,7 @@ class BatchFolder:
 
     def fail(self, name: str, source: ScanSource, error: str) -> None:
         # An error names paths, so it goes only into the one table that may.
-        self.rows[name] = {"case": name, "status": "failed"}
+        self.rows[name] = {"case": name, "status": "failed", "notice": None}
         self.sources[source.identity]["error"] = error
 
     def write_tables(self) -> None:

@@ -11,7 +11,7 @@ class TorchRunner:
         self.dtype = torch.bfloat16 if precision == "bf16" else torch.float32
         self.network = fold(network).to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def __call__(self, frames: Tensor) -> Tensor:
         # cuDNN would otherwise round float32 to TF32, and float32 is the reference.
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):

@@ -1,0 +1,177 @@
+"""`segment`, `measure`, `evaluate` and `demo`, as users run them."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from microseg_monai import read_scan
+from microseg_monai.io.dicom.phantom_series import phantom_datasets
+from tests.helpers import load_nifti, microseg, read_json, real_data, save_nifti, save_series, write_json
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def only_case(output):
+    (result,) = output.glob("*/result.json")
+    return result.parent
+
+
+def test_a_sweep_gives_everything_and_no_identity(model, sweep, phantom, tmp_path):
+    (tmp_path / "psa.csv").write_text("Patient ID;PSA\nmrn7654321;6,5\n")
+    output = tmp_path / "out"
+    printed = microseg("segment", sweep, "--model", model, "--output", output, "--psa", tmp_path / "psa.csv")
+    case = only_case(output)
+    result = read_json(case / "result.json")
+    assert result["volume_ml"] == pytest.approx(phantom.gland.volume_ml, rel=0.12)
+    assert result["psa_density"] == pytest.approx(6.5 / result["volume_ml"])
+    assert result["geometry"]["sources"]["angles_deg"] == "DICOM SliceLocation"
+    assert {"runtime", "precision", "batch_size", "cleanup"} < set(result)
+    assert {"mask.nii.gz", "frames.nii.gz", "preview.png", "gland.stl", "report.html", "dicom/sr.dcm"} < set(
+        result["files"]
+    )
+    for text in (printed, *((output / name).read_text() for name in ("index.html", "cases.csv", case / "report.html"))):
+        assert "trained on synthetic phantoms" in text
+
+    assert rows(output / "sources.csv")[0]["source"] == str(sweep)
+    for path in output.rglob("*"):
+        content = path.read_bytes() if path.is_file() and path.suffix != ".dcm" and path.name != "sources.csv" else b""
+        for secret in ("stermann", "7654321", "19510203"):
+            assert secret not in str(path) and secret.encode() not in content and secret not in printed
+
+
+def test_a_corrected_mask_is_measured_and_never_overwritten(model, sweep, tmp_path):
+    command = ["segment", sweep, "--model", model, "--output", tmp_path]
+    microseg(*command)
+    case = only_case(tmp_path)
+    volume, mask = read_json(case / "result.json")["volume_ml"], case / "mask.nii.gz"
+    for scan in (sweep, case / "frames.nii.gz"):
+        assert json.loads(microseg("measure", scan, "--mask", mask))["volume_ml"] == pytest.approx(volume)
+
+    (case / "notes.txt").write_text("mine")
+    microseg(*command)
+    edited = load_nifti(mask)
+    edited[:, :, 170:] = 0
+    save_nifti(mask, edited)
+    assert 0 < json.loads(microseg("measure", sweep, "--mask", mask))["volume_ml"] < volume
+    assert "changed by hand" in microseg(*command, status=1)
+    assert np.array_equal(load_nifti(mask), edited)
+    microseg(*command, "--overwrite")
+    assert not np.array_equal(load_nifti(mask), edited) and (case / "notes.txt").read_text() == "mine"
+
+
+def test_a_masks_sidecar_pairs_it_with_the_right_frames(model, sweep, phantom, tmp_path):
+    datasets = phantom_datasets(phantom.scan)[::-1]
+    for number, dataset in enumerate(datasets):
+        dataset.InstanceNumber, dataset.SliceLocation, dataset.SOPInstanceUID = number, None, f"1.2.3.{number}"
+    untagged = save_series(tmp_path / "untagged", datasets)
+    np.savetxt(tmp_path / "angles.csv", phantom.scan.angles[::-1])
+    microseg("segment", untagged, "--model", model, "--output", tmp_path / "out", "--angles", tmp_path / "angles.csv")
+    case = only_case(tmp_path / "out")
+    assert np.array_equal(load_nifti(case / "frames.nii.gz"), phantom.scan.frames)
+    measured = json.loads(microseg("measure", untagged, "--mask", case / "mask.nii.gz"))
+    assert measured["volume_ml"] == pytest.approx(read_json(case / "result.json")["volume_ml"])
+
+    np.savetxt(tmp_path / "mirrored.csv", -phantom.scan.angles[::-1])
+    mirrored = microseg("measure", untagged, "--mask", case / "mask.nii.gz", "--angles", tmp_path / "mirrored.csv")
+    assert json.loads(mirrored)["volume_ml"] == pytest.approx(measured["volume_ml"])
+    assert "another sweep" in microseg("measure", sweep, "--mask", case / "mask.nii.gz", status=1)
+
+
+def test_a_mask_without_a_sidecar_is_in_frame_order_and_must_fit(sweep, phantom, tmp_path):
+    measured = json.loads(
+        microseg("measure", sweep, "--mask", save_nifti(tmp_path / "m.nii", phantom.truth), "--psa", 4)
+    )
+    assert measured["volume_ml"] == pytest.approx(phantom.gland.volume_ml, rel=0.01) and measured["psa_density"]
+    assert "× 47 but" in microseg(
+        "measure", sweep, "--mask", save_nifti(tmp_path / "n.nii", phantom.truth[1:]), status=1
+    )
+
+
+def test_a_batch_goes_on_past_a_bad_file_and_keeps_namesakes_apart(model, phantom, tmp_path):
+    frames, scans, output = phantom.scan.frames, tmp_path / "scans", tmp_path / "scans" / "out"
+    save_nifti(scans / "a" / "scan.nii", frames[20:23])
+    save_nifti(scans / "b" / "Scan.nii", frames[20:24])
+    (scans / "a" / "broken.nii.gz").write_bytes(b"nothing")
+    Image.fromarray(frames[24]).save(scans / "frame.png")
+    for _ in range(2):
+        assert "broken.nii.gz: cannot be read" in microseg(
+            "segment", scans, "--model", model, "--output", output, status=1
+        )
+    microseg(
+        "segment", save_nifti(tmp_path / "later" / "scan.nii", frames[20:25]), "--model", model, "--output", output
+    )
+    assert sorted(row["frames"] for row in rows(output / "cases.csv") if row["status"] == "done") == list("1345")
+    assert np.unique(Image.open(output / "frame" / "mask.png")).tolist() == [0, 255]
+    result = read_json(output / "scan" / "result.json")
+    assert result["volume_ml"] is None and "--spacing" in result["no_volume_reason"]
+
+
+def test_one_value_is_not_spread_over_several_scans(model, phantom_data, tmp_path):
+    scans = phantom_data / "test" / "images"
+    assert "one value for 2 scans" in microseg(
+        "segment", scans, "--model", model, "--output", tmp_path, "--psa", 5, status=1
+    )
+
+
+def test_real_scanner_files_are_cropped_to_their_tissue(model, tmp_path):
+    microseg("segment", real_data("us-dicom"), "--model", model, "--output", tmp_path)
+    assert [row["volume_ml"] for row in rows(tmp_path / "cases.csv")] == [""] * 4
+    source = real_data("us-dicom") / "OBXXXX1A.dcm"
+    (case,) = (tmp_path / row["case"] for row in rows(tmp_path / "sources.csv") if row["source"] == str(source))
+    assert read_scan(source).frames[0, :60].any() and not load_nifti(case / "frames.nii.gz")[0, :60].any()
+    width, height = Image.open(case / "preview.png").size
+    assert (height - 26) / width == pytest.approx(459 / 680, abs=0.005)
+
+
+def test_a_model_and_its_stored_masks_score_alike(model, phantom_data, tmp_path):
+    microseg("evaluate", phantom_data, "--model", model, "--output", tmp_path / "live")
+    microseg("segment", phantom_data / "test" / "images", "--model", model, "--output", tmp_path / "masks")
+    microseg("evaluate", phantom_data, "--predictions", tmp_path / "masks", "--output", tmp_path / "stored")
+    live, stored = (read_json(tmp_path / name / "summary.json") for name in ("live", "stored"))
+    assert all(live[key] == stored[key] for key in ("paper", "strict", "volume", "model", "notices"))
+    assert live["paper"]["dice"] >= live["strict"]["dice"] > 0.7 and "phantoms" in live["notices"][0]
+    assert len(rows(tmp_path / "live" / "frames.csv")) == 36 and len(rows(tmp_path / "live" / "cases.csv")) == 2
+
+    assert "not written by this command" in microseg(
+        "evaluate", phantom_data, "--model", model, "--output", tmp_path / "masks", status=1
+    )
+    shutil.rmtree(tmp_path / "masks" / "phantom_09")
+    assert "has no prediction" in microseg(
+        "evaluate", phantom_data, "--predictions", tmp_path / "masks", "--output", tmp_path / "x", status=1
+    )
+
+
+def test_volume_error_and_the_spacing_option(phantom, tmp_path):
+    for name, prediction in (("a", phantom.truth), ("b", phantom.truth * 0)):
+        save_nifti(tmp_path / "images" / f"{name}.nii", phantom.scan.frames)
+        write_json(tmp_path / "images" / f"{name}.geometry.json", {"angles_deg": phantom.scan.angles.tolist()})
+        save_nifti(tmp_path / "masks" / f"{name}.nii", phantom.truth)
+        save_nifti(tmp_path / "predicted" / f"{name}.nii", prediction)
+    command = ["evaluate", tmp_path, "--predictions", tmp_path / "predicted", "--output", tmp_path / "out"]
+    assert "pixels (give --spacing" in microseg(*command)
+    microseg(*command, "--spacing", 0.2)
+    summary = read_json(tmp_path / "out" / "summary.json")
+    assert summary["volume"]["bias_ml"] == pytest.approx(-phantom.gland.volume_ml / 2, rel=0.01)
+    assert summary["strict"]["spacing_source"] == "option" and Image.open(tmp_path / "out" / "bland_altman.png").width
+
+
+def test_the_demo_goes_from_a_dicom_phantom_to_a_report(tmp_path):
+    printed = microseg("demo", "--output", tmp_path)
+    result = read_json(only_case(tmp_path / "results") / "result.json")
+    true_ml = float(printed.split("true volume is ")[1].split()[0])
+    assert result["volume_ml"] == pytest.approx(true_ml, rel=0.05) and result["model"]["trained_on_phantoms"]
+    assert {"report.html", "dicom/seg.dcm"} < set(result["files"])
+    assert "not an earlier demo" in microseg("demo", "--output", tmp_path / "results", status=1)
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, microseg_monai.cli; sys.exit(bool({'numpy', 'torch', 'pydantic'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,0 +1,93 @@
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from microseg_monai import MicrosegError, Segmenter, train
+from microseg_monai.io import scans
+from microseg_monai.weights.model import load_model
+from tests.helpers import ROOT, SMALL, SMALL_LITE, noise, write_json
+
+CONFIGS = ROOT / "bundles" / "microsegnet" / "configs"
+
+
+def weights(folder):
+    return torch.load(folder / "models" / "model.pt")
+
+
+def scalars(folder, name):
+    return [event.value for event in EventAccumulator(str(folder / "logs")).Reload().Scalars(name)]
+
+
+def test_training_logs_to_tensorboard_and_learns(model):
+    assert scalars(model, "validation_dice")[-1] > 0.85
+    assert scalars(model, "epoch_loss")[-1] < scalars(model, "epoch_loss")[0] / 2
+
+
+def test_the_default_recipe_is_the_papers(tiny_data, tmp_path):
+    folder = train(
+        tiny_data, tmp_path / "m", pretrained="none", epochs=4, **{f"network_def#{k}": v for k, v in SMALL.items()}
+    )
+    assert scalars(folder, "learning_rate") == pytest.approx([0.01 * (1 - step / 4) ** 0.9 for step in range(4)])
+    description = load_model(folder).description
+    assert (description.sampling.method, description.training["batch_size"]) == ("halved", 16)
+    assert Segmenter(folder, runtime="torch").segment(noise()).settings["sampling"] == "halved"
+
+
+def test_each_volume_is_decoded_once(tiny_data, tmp_path, monkeypatch):
+    read, real = [], scans.read_image
+    monkeypatch.setattr(scans, "read_image", lambda path: read.append(path) or real(path))
+    train(tiny_data, tmp_path / "m", "lite", epochs=3, **SMALL_LITE)
+    assert sorted(read) == sorted((tiny_data / "images").glob("*.nii.gz"))
+
+
+def test_a_killed_run_resumes_to_the_same_weights(tiny_data, tmp_path):
+    overlay = write_json(tmp_path / "o.json", SMALL_LITE | {"epochs": 25, "train#handlers#0#min_seconds": 0})
+    killed = tmp_path / "killed"
+    command = [sys.executable, "-m", "microseg_monai", "train", tiny_data, "--network", "lite", "--device", "cpu"]
+    command += ["--config", overlay, "--output", killed]
+    with subprocess.Popen(command) as process:
+        while not (killed / "logs" / "resume.pt").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    with pytest.raises(MicrosegError, match="holds no trained weights"):
+        Segmenter(killed)
+    with pytest.raises(MicrosegError, match="interrupted run with other settings"):
+        train(tiny_data, killed, "lite", overlays=[overlay], seed=1)
+    assert "Resuming after epoch" in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    subprocess.run([*command[:-1], tmp_path / "whole"], check=True)
+    assert all(torch.equal(value, weights(killed)[key]) for key, value in weights(tmp_path / "whole").items())
+    assert not (killed / "logs" / "resume.pt").exists()
+
+
+def test_a_trained_model_is_not_replaced_unasked(model, tiny_data):
+    with pytest.raises(MicrosegError, match="already holds a trained model"):
+        train(tiny_data, model, "lite", **SMALL_LITE)
+
+
+def test_a_diverging_run_writes_no_model(tiny_data, tmp_path):
+    with pytest.raises(MicrosegError, match="the loss became"):
+        train(tiny_data, tmp_path / "m", "lite", "paper", epochs=30, learning_rate=1e30, **SMALL_LITE)
+    assert not (tmp_path / "m" / "models").exists()
+
+
+def test_finetuning_on_windows_keeps_the_models_history(model, tiny_data, tmp_path):
+    folder = train(tiny_data, tmp_path / "#1 é", "lite", finetune=str(model), epochs=1, resolution=320, **SMALL_LITE)
+    earlier, later = (set(load_model(path).description.training_scans) for path in (model, folder))
+    assert earlier < later
+    assert Segmenter(str(folder), runtime="torch").segment(noise()).settings["resolution"] == 320
+
+
+def test_the_multi_gpu_config_trains_on_two_processes(tiny_data, tmp_path):
+    files = [str(CONFIGS / f"{name}.yaml") for name in ("train", "tuned", "lite", "multi_gpu_train")]
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=2", "--master_addr=127.0.0.1"]
+    command += ["--master_port", str(20000 + os.getpid() % 10000), "-m", "monai.bundle", "run", "training"]
+    command += ["--config_file", str(files), "--dataset_dir", tiny_data, "--bundle_root", tmp_path / "m"]
+    command += ["--epochs", "2", "--pretrained", "none", "--network_def#width", "16", "--device", "cpu"]
+    subprocess.run(command, check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=300)
+    assert load_model(tmp_path / "m").description.training["epochs"] == 2
+    assert "replicate" not in (tmp_path / "m" / "configs" / "train.yaml").read_text()

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from microseg_monai.core.geometry import PROBE_RADIUS_MM, Box, Geometry
 from microseg_monai.core.scan import Mask, Scan
+from microseg_monai.core.threads import parallel_map
 
 _FRAME_MM = (48.0, 68.4)  # rows by columns, with the scanner's proportions
 
@@ -72,7 +73,9 @@ def make_phantom(
     brightness, contrast = rng.uniform((90, 0.45), (150, 0.65))
 
     image, truth, second = (np.zeros((len(angles), rows, columns), np.uint8) for _ in range(3))
-    for index, angle in enumerate(angles):
+
+    def paint(index: int) -> None:
+        angle, rng = angles[index], np.random.default_rng([seed, index])
         level, urine = (body.level(angle, PROBE_RADIUS_MM + depth, along) for body in (gland, bladder))
         near_bladder = _step(urine, 1.25, 0.3)
         inside = _step(level, 1, 0.04 + 0.3 * near_bladder)
@@ -83,6 +86,8 @@ def make_phantom(
         image[index][box.slices] = (6 + brightness * echo * _speckle(rng, level.shape)).clip(3, 254)
         truth[index][box.slices] = level <= 1
         second[index][box.slices] = level <= 1 + (0.04 + 0.1 * near_bladder) * _blobs(rng, level.shape, 5)
+
+    parallel_map(paint, range(len(angles)))
     sources = dict.fromkeys(("geometry", "spacing_mm", "angles_deg"), "phantom")
     geometry = Geometry("fan", spacing, np.asarray(angles, float), sources=sources)
     return Phantom(Scan(image, geometry, f"phantom_{seed:02}", synthetic=True), truth, second, gland)

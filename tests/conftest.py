@@ -53,7 +53,7 @@ def phantom():
 @pytest.fixture(scope="session")
 def sweep(phantom, tmp_path_factory):
     """The phantom as DICOM, with a patient's identity in its tags and its path."""
-    datasets = phantom_datasets(phantom.scan)
+    datasets = list(phantom_datasets(phantom.scan))
     for dataset in datasets:
         dataset.SpecificCharacterSet, dataset.Manufacturer = "ISO_IR 100", "Exact Imaging"
         dataset.PatientName, dataset.PatientID, dataset.PatientBirthDate = "Müstermann^Test", "MRN7654321", "19510203"

@@ -68,7 +68,7 @@ def test_a_corrected_mask_is_measured_and_never_overwritten(model, sweep, tmp_pa
 
 
 def test_a_masks_sidecar_pairs_it_with_the_right_frames(model, sweep, phantom, tmp_path):
-    datasets = phantom_datasets(phantom.scan)[::-1]
+    datasets = list(phantom_datasets(phantom.scan))[::-1]
     for number, dataset in enumerate(datasets):
         dataset.InstanceNumber, dataset.SliceLocation, dataset.SOPInstanceUID = number, None, f"1.2.3.{number}"
     untagged = save_series(tmp_path / "untagged", datasets)

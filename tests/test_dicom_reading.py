@@ -25,7 +25,7 @@ ANGLES = [-8, -3.5, 0, 0.25, 4]
 
 
 def series(frames=FRAMES, **tags):
-    datasets = phantom_datasets(fan(frames, ANGLES, (0.1, 0.2)))
+    datasets = list(phantom_datasets(fan(frames, ANGLES, (0.1, 0.2))))
     for dataset in datasets:
         dataset.update({"Manufacturer": "Exact Imaging"} | tags)
     return datasets

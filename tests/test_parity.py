@@ -8,8 +8,8 @@ from microseg_monai import MicrosegError, Segmenter, evaluate, load_network, tra
 from microseg_monai.networks import MicroSegNet
 from microseg_monai.networks.encoder import HybridEncoder
 from microseg_monai.networks.folding import fold
-from microseg_monai.weights.pretrained import load_pretrained
 from microseg_monai.runtimes.hardware import has_bf16, pick_device
+from microseg_monai.weights.pretrained import load_pretrained
 from tests.helpers import real_data, write_json
 from tests.reference import standin
 

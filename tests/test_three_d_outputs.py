@@ -30,7 +30,7 @@ SITES = {
 
 
 def written(folder, directions):
-    datasets = phantom_datasets(ellipsoid(CENTRE)[0])
+    datasets = list(phantom_datasets(ellipsoid(CENTRE)[0]))
     for dataset in datasets:
         dataset.SpecificCharacterSet, dataset.PatientName = "ISO_IR 100", "Müstermann^Test"
         dataset.FrameOfReferenceUID = "1.2.826.0.1.3680043.8.498.1"

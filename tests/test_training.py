@@ -1,3 +1,4 @@
+import copy
 import os
 import subprocess
 import sys
@@ -8,7 +9,9 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from microseg_monai import MicrosegError, Segmenter, train
+from microseg_monai.components import MixedPrecisionInferer
 from microseg_monai.io import scans
+from microseg_monai.networks import LiteNet
 from microseg_monai.weights.model import load_model
 from tests.helpers import ROOT, SMALL, SMALL_LITE, noise, write_json
 
@@ -91,3 +94,22 @@ def test_the_multi_gpu_config_trains_on_two_processes(tiny_data, tmp_path):
     subprocess.run(command, check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=300)
     assert load_model(tmp_path / "m").description.training["epochs"] == 2
     assert "replicate" not in (tmp_path / "m" / "configs" / "train.yaml").read_text()
+
+
+@pytest.mark.cuda
+def test_cuda_graphs_give_the_same_gradients_and_statistics():
+    networks = [LiteNet(width=16).cuda()]
+    networks.append(copy.deepcopy(networks[0]))
+    inferers = [MixedPrecisionInferer("fp32", cuda_graphs) for cuda_graphs in (False, True)]
+    for size in (5, 5, 2, 5, 2):
+        frames = torch.rand(size, 1, 64, 64, device="cuda")
+        for network, inferer in zip(networks, inferers, strict=True):
+            network.zero_grad()
+            with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+                sum(logits.square().mean() for logits in inferer(frames, network)).backward()
+        for read in (lambda network: [weight.grad for weight in network.parameters()], torch.nn.Module.buffers):
+            eager, replayed = (torch.cat([tensor.flatten() for tensor in read(network)]) for network in networks)
+            assert (eager - replayed).norm() < 0.01 * eager.norm()
+        with torch.no_grad():
+            for first, second in zip(*(network.parameters() for network in networks), strict=True):
+                second.copy_(first.sub_(0.01 * first.grad))

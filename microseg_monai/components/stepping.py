@@ -8,9 +8,11 @@ import torch
 from monai.engines import PrepareBatch
 from monai.inferers import Inferer
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from microseg_monai.core.errors import WeightsError
 from microseg_monai.core.files import PathLike
+from microseg_monai.runtimes.graphs import graphed
 from microseg_monai.runtimes.hardware import pick_precision
 from microseg_monai.weights.model import load_model
 from microseg_monai.weights.pretrained import load_pretrained
@@ -64,12 +66,22 @@ class PrepareTargets(PrepareBatch):
 
 
 class MixedPrecisionInferer(Inferer):
-    """A forward pass in bf16 where the device has it. MONAI's own `amp` covers only CUDA."""
+    """A forward pass in bf16 where the device has it. MONAI's own `amp` covers only CUDA.
 
-    def __init__(self, precision: str = "auto") -> None:
-        self.precision = precision
+    Args:
+        cuda_graphs: on a single GPU, replay the forward and backward passes as graphs.
+    """
 
-    def __call__(self, inputs: Tensor, network: Callable, *args: Any, **kwargs: Any) -> Any:
+    def __init__(self, precision: str = "auto", cuda_graphs: bool = True) -> None:
+        self.precision, self.cuda_graphs = precision, cuda_graphs
+        self._graphs: dict[torch.Size, Callable] = {}
+
+    def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Any:
         enabled = pick_precision(self.precision, inputs.device) == "bf16"
-        with torch.autocast(inputs.device.type, torch.bfloat16, enabled):
-            return network(inputs.to(memory_format=torch.channels_last))
+        inputs = inputs.to(memory_format=torch.channels_last)
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled, cache_enabled=False):
+            if not (self.cuda_graphs and inputs.is_cuda) or isinstance(network, DistributedDataParallel):
+                return network(inputs)
+            if inputs.shape not in self._graphs:
+                self._graphs[inputs.shape] = graphed(network, inputs)
+            return self._graphs[inputs.shape](inputs)

@@ -1,8 +1,9 @@
 # Overlay on train.yaml: augmentation, antialiased input, soft labels, a Dice term and AdamW.
 recipe: tuned
-epochs: 60
+epochs: 80
 batch_size: 8
-learning_rate: 1.0e-3
+tuned_learning_rate: 3.0e-4
+learning_rate: "@tuned_learning_rate"
 warmup: 0.05
 validation_fraction: 0.1
 validation_interval: 5

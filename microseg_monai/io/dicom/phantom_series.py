@@ -1,5 +1,6 @@
 """Write a synthetic sweep in the form of a converted scanner export."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,11 @@ from microseg_monai.core.settings import GeometrySettings
 from microseg_monai.io.sidecars import FOLDER_SIDECAR
 
 
-def phantom_datasets(scan: Scan) -> list[Dataset]:
+def phantom_datasets(scan: Scan) -> Iterator[Dataset]:
     """One RGB image per frame, with its angle in SliceLocation and no position or orientation."""
     if scan.angles is None or scan.spacing is None:
         raise ValueError("a DICOM phantom needs angles and a spacing")
     identity = [scan.name, scan.fingerprint()]
-    datasets = []
     for number, (frame, angle) in enumerate(zip(scan.frames, scan.angles, strict=True), start=1):
         dataset = Dataset()
         dataset.SOPClassUID, dataset.Modality = UltrasoundImageStorage, "US"
@@ -29,8 +29,7 @@ def phantom_datasets(scan: Scan) -> list[Dataset]:
         dataset.SeriesNumber, dataset.InstanceNumber = 1, number
         dataset.SliceLocation, dataset.PixelSpacing = f"{angle:.6g}", [f"{step:.8g}" for step in scan.spacing]
         dataset.set_pixel_data(np.repeat(frame[..., None], 3, axis=2), "RGB", 8, generate_instance_uid=False)
-        datasets.append(dataset)
-    return datasets
+        yield dataset
 
 
 def write_phantom_series(folder: Path, scan: Scan) -> None:

@@ -104,7 +104,7 @@ def _blobs(rng: np.random.Generator, shape: tuple[int, ...], count: int) -> np.n
 
 def _speckle(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
     """The envelope of complex noise, in grains that are wider than they are tall."""
-    grains = rng.standard_normal((shape[0] * 2 // 3, shape[1] // 3, 2), np.float32)
+    grains = rng.standard_normal((150, 100, 2), np.float32)
     field = cv2.resize(grains, shape[::-1])
     return np.sqrt(field[..., 0] ** 2 + field[..., 1] ** 2) ** 0.7 * 1.15
 

@@ -82,9 +82,12 @@ def test_lossless_compression(syntax, twin, tmp_path):
     assert np.array_equal(read_scan(save_series(tmp_path, datasets)).frames, FRAMES)
 
 
-def test_lossless_jpeg_from_another_encoder(tmp_path):
-    for path in save_series(tmp_path, series()).iterdir():
-        subprocess.run([program("dcmcjpeg"), path, path], check=True)
+@pytest.mark.parametrize("twin", ["RGB", "16-bit"])
+@pytest.mark.parametrize("command", ["dcmcjpeg", "dcmconv +ti", "dcmconv +tb", "dcmconv +td", "dcmconv +ti -F"])
+def test_lossless_jpeg_and_old_encodings_from_another_writer(command, twin, tmp_path):
+    name, *options = command.split()
+    for path in save_series(tmp_path, TWINS[twin]()).iterdir():
+        subprocess.run([program(name), *options, path, path], check=True)
     assert np.array_equal(read_scan(tmp_path).frames, FRAMES)
 
 

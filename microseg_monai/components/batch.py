@@ -32,7 +32,7 @@ class ScanDataset(Dataset):
             raise InputError("No scans were given: add --dataset_dir PATH")
         found = find_all(ensure_tuple(data))
         if found.skipped:
-            logger.info("Skipped %d files that are not scans", found.skipped)
+            logger.info("Files skipped, as they are not scans: %d", found.skipped)
         super().__init__([{"image": source} for source in found.scans])
 
 

@@ -60,6 +60,8 @@ def search(*paths: PathLike) -> Found:
         raise InputError(f"{absent[0]}: no such file or folder")
     found, series = Found(), defaultdict(list)
     for file in (file for root in roots for file in _files_under(root)):
+        if file.name.endswith("geometry.json"):
+            continue
         if is_image(file) and (file in roots or not file.name.endswith(".seg.nrrd")):
             found.scans.append(ScanSource(stem(file.name), file, _path_identity(file)))
             continue

@@ -30,7 +30,7 @@ def write_phantom_case(folder: Path, phantom: Phantom) -> None:
     write_sidecar(folder / "images" / name, phantom.scan)
 
 
-def run_demo(output: Path, epochs: int = 8) -> Path:
+def run_demo(output: Path, epochs: int = 14) -> Path:
     """Returns the report's path."""
     marker = output / _MARKER
     if output.is_dir() and any(output.iterdir()) and not (marker.is_file() and marker.read_text() == _ABOUT):

@@ -4,8 +4,9 @@ import re
 import warnings
 import zipfile
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import TypeAlias
 
 import pydicom
 from pydicom.uid import UID, ImplicitVRLittleEndian
@@ -23,22 +24,17 @@ warnings.filterwarnings("ignore", module=r"pydicom\.(valuerep|charset)")
 class DicomFile:
     location: Location
     header: pydicom.Dataset = field(repr=False)
+    header_bytes: int
 
-    @property
+    @cached_property
     def frame_count(self) -> int:
         return int(self.header.get("NumberOfFrames") or 1)
 
-    @property
+    @cached_property
     def stored_rank(self) -> tuple[int, list[str]]:
         """Instance number, then file name with its digits in numerical order."""
         name = [part.zfill(20) for part in re.split(r"(\d+)", self.location.name)]
         return int(self.header.get("InstanceNumber") or 0), name
-
-
-def read_dataset(file: IO[bytes], with_pixels: bool) -> pydicom.Dataset:
-    dataset = pydicom.dcmread(file, stop_before_pixels=not with_pixels, force=True)
-    dataset.file_meta.setdefault("TransferSyntaxUID", ImplicitVRLittleEndian)
-    return dataset
 
 
 def read_header(location: Location) -> DicomFile | None:
@@ -50,12 +46,13 @@ def read_header(location: Location) -> DicomFile | None:
                 raise InputError(f"{location}: is not a DICOM file, or is truncated")
             return None
         file.seek(0)
-        header = read_dataset(file, with_pixels=False)
+        header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
+        header.file_meta.setdefault("TransferSyntaxUID", ImplicitVRLittleEndian)
         kind = UID(header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID") or "")
         if not kind.is_private and kind.keyword and not re.search("Image|Volume", kind.keyword):
             return None
         if not all(header.get(keyword) for keyword in ("Rows", "Columns", "BitsAllocated")):
             raise InputError(f"{location}: is truncated, or has no image")
-        found = DicomFile(location, header)
+        found = DicomFile(location, header, file.tell())
         _ = found.frame_count, found.stored_rank  # a corrupt value fails here, under this file's name
         return found

@@ -1,17 +1,20 @@
 """Decode a series to 8-bit grey frames."""
 
 from collections.abc import Iterator, Sequence
+from typing import IO
 
 import numpy as np
-from pydicom import Dataset
-from pydicom.pixels import apply_color_lut, get_decoder
+from pydicom import Dataset, dcmread
+from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder
 from pydicom.uid import JPEGBaseline8Bit
 
 from microseg_monai.core.errors import InputError, reading
 from microseg_monai.core.scan import Frames
 from microseg_monai.core.threads import parallel_map
-from microseg_monai.io.dicom.files import DicomFile, read_dataset
+from microseg_monai.io.dicom.files import DicomFile
 from microseg_monai.io.intensity import luminance, to_uint8
+
+_PIXEL_DATA_TAG = b"\xe0\x7f\x10\x00"
 
 
 def decode_series(files: Sequence[DicomFile], order: np.ndarray | None) -> Frames:
@@ -26,11 +29,8 @@ def decode_series(files: Sequence[DicomFile], order: np.ndarray | None) -> Frame
     def decode(index: int) -> None:
         file, slots = files[index], places[starts[index] : starts[index + 1]]
         with reading(file.location, "DICOM"), file.location.open("rb") as stream:
-            dataset = read_dataset(stream, with_pixels=True)
-            if "PixelData" not in dataset:
-                raise InputError(f"{file.location}: is truncated: it ends before its pixels do")
             decoded = 0
-            for slot, frame in zip(slots, _grey_frames(dataset), strict=False):
+            for slot, frame in zip(slots, _grey_frames(file, stream), strict=False):
                 pixels[slot] = frame
                 decoded += 1
             if decoded < len(slots):
@@ -59,12 +59,25 @@ def _grey_type(header: Dataset) -> type:
     return np.uint8 if header.BitsAllocated <= 8 else np.uint16
 
 
-def _grey_frames(dataset: Dataset) -> Iterator[np.ndarray]:
-    syntax = dataset.file_meta.TransferSyntaxUID
+def _stored_frames(file: DicomFile, stream: IO[bytes]) -> Iterator[tuple[np.ndarray, dict]]:
+    """One frame at a time from where the header ended, so that it is not parsed twice and a cine is never whole."""
+    header = file.header
+    syntax = header.file_meta.TransferSyntaxUID
+    decoder = get_decoder(syntax)
+    if syntax.is_deflated or not syntax.is_little_endian:
+        return decoder.iter_array(dcmread(stream), raw=True)
+    stream.seek(file.header_bytes)
+    if not stream.read(8 if header.original_encoding[0] else 12).startswith(_PIXEL_DATA_TAG):
+        raise InputError(f"{file.location}: is truncated, or has no integer pixels")
     plugin = "pillow" if syntax == JPEGBaseline8Bit else ""  # libjpeg-turbo: several times the default's speed
-    slope, intercept = _rescale(dataset)
-    palette = _grey_palette(dataset) if dataset.PhotometricInterpretation == "PALETTE COLOR" else None
-    for frame, decoded in get_decoder(syntax).iter_array(dataset, raw=True, decoding_plugin=plugin):
+    options = as_pixel_options(header, pixel_keyword="PixelData", view_only=True)
+    return decoder.iter_array(stream, raw=True, decoding_plugin=plugin, **options)  # type: ignore[arg-type]
+
+
+def _grey_frames(file: DicomFile, stream: IO[bytes]) -> Iterator[np.ndarray]:
+    slope, intercept = _rescale(file.header)
+    palette = _grey_palette(file.header) if file.header.PhotometricInterpretation == "PALETTE COLOR" else None
+    for frame, decoded in _stored_frames(file, stream):
         if palette is not None:
             yield palette[frame]
         elif frame.ndim == 3:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
+
 from microseg_monai.core.errors import InputError, raise_if_any
 from microseg_monai.core.files import PathLike
 from microseg_monai.core.scan import Mask, Scan
@@ -12,13 +14,13 @@ from microseg_monai.datasets.cases import Case, load_case, patient_of
 from microseg_monai.datasets.check import try_each
 from microseg_monai.datasets.layouts import open_dataset
 from microseg_monai.datasets.pairing import MaskIndex, images_in, last_number
-from microseg_monai.fan.measure import measure
+from microseg_monai.fan.measure import imaged_volume_ml, measure
+from microseg_monai.io.formats import read_image
 from microseg_monai.io.masks import read_mask
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.metrics.protocols import score_case
-from microseg_monai.reports.batch_folder import refuse_foreign_table
 from microseg_monai.reports.case_folder import stored_summary
-from microseg_monai.reports.scores import FIRST_COLUMNS, ScoredCase, write_scores
+from microseg_monai.reports.scores import ScoredCase, refuse_foreign_scores, write_scores
 from microseg_monai.reports.terminal import score_lines
 
 logger = logging.getLogger(__name__)
@@ -38,21 +40,31 @@ class StoredPredictions:
     def __init__(self, folder: Path, label: int | str | None = None) -> None:
         if not folder.is_dir():
             raise InputError(f"{folder}: no such folder")
-        in_cases = [path for name in ("mask.nii.gz", "mask.png") for path in folder.glob(f"[!.]*/{name}")]
-        named = [(path.parent.name, path) for path in in_cases] + [(path.name, path) for path in images_in(folder)]
         self.folder, self.label = folder, label
-        self.by_name, self.by_number = MaskIndex(named), MaskIndex(named, [last_number])
         self.models: dict[str, Any] = {}
+        self.ours: dict[str, tuple[Path, dict[str, Any]]] = {}  # by their scans' pixels, as names may repeat
+        named = [(path.name, path) for path in images_in(folder)]
+        for path in (path for name in ("mask.nii.gz", "mask.png") for path in folder.glob(f"[!.]*/{name}")):
+            if "fingerprint" in (summary := stored_summary(path.parent)):
+                self.ours[summary["fingerprint"]] = path, summary["model"]
+            else:
+                named.append((path.parent.name, path))
+        self.by_name = MaskIndex(named)
+        self.by_number = MaskIndex([entry for entry in named if "train" not in entry[0].lower()], [last_number])
 
     def mask(self, case: Case, scan: Scan) -> Mask:
         public = bool(case.get("public"))
-        index = self.by_number if public else self.by_name
+        if self.ours and (ours := self.ours.get(scan.fingerprint())):
+            self.models[ours[1]["weights_sha256"]] = ours[1]
+            return read_mask(ours[0], scan, trust_order=public)
+        index = self.by_number if public and "test" in scan.name else self.by_name
         names = Path(case["image"]).name, scan.name, Path(case["label"]).name
         if not (path := next(filter(None, map(index.find, names)), None)):
             raise InputError(f"{case['image']}: has no prediction in {self.folder}")
-        if model := stored_summary(path.parent).get("model"):
-            self.models[model["weights_sha256"]] = model
-        return read_mask(path, scan, None if model else self.label, trust_order=public)
+        # --label describes the truth. A prediction of zeros and ones is the gland, whatever that label is.
+        labels = read_image(path, as_labels=True) if self.label is not None else None
+        binary = labels and not labels.segments and np.isin(labels.pixels, (0, 1, 255)).all()
+        return read_mask(path, scan, None if binary else self.label, trust_order=public)
 
     def was_trained_on(self, scan: Scan) -> None:
         return None
@@ -72,7 +84,7 @@ def score_dataset(
 ) -> dict[str, Any]:
     """Scores the test part, if there is one. Any bad case stops it: leaving one out would flatter the mean."""
     dataset, options = open_dataset(data), GeometryOptions(**geometry or {})
-    refuse_foreign_table(Path(output, "cases.csv"), FIRST_COLUMNS)
+    refuse_foreign_scores(Path(output))
 
     def score(case: Case) -> ScoredCase:
         labelled = load_case(case, options, label)
@@ -80,7 +92,7 @@ def score_dataset(
         predicted = predictions.mask(case, scan)
         truth_ml = predicted_ml = None
         if not scan.geometry.missing and (truth_ml := measure(scan, truth).volume_ml):
-            predicted_ml = measure(scan, predicted).volume_ml if predicted.any() else 0.0
+            predicted_ml = imaged_volume_ml(scan, predicted)
         return ScoredCase(
             scan.name,
             scan.name if scan.storage.format == "dicom" else patient_of(case),

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import nibabel
 import numpy as np
 import pytest
 from PIL import Image
@@ -175,3 +176,41 @@ def test_the_demo_goes_from_a_dicom_phantom_to_a_report(tmp_path):
 def test_help_imports_nothing_heavy():
     code = "import sys, microseg_monai.cli; sys.exit(bool({'numpy', 'torch', 'pydantic'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_measure_keeps_segments_geometry_and_refuses_what_does_not_belong(model, sweep, phantom, tmp_path):
+    write_json(shutil.copytree(sweep, tmp_path / "sweep") / "geometry.json", {"geometry": "fan"})
+    microseg("segment", tmp_path / "sweep", "--model", model, "--output", tmp_path / "a", "--spacing", 0.25)
+    case = only_case(tmp_path / "a")
+    command = ["measure", tmp_path / "sweep", "--mask", case / "mask.nii.gz"]
+    assert json.loads(microseg(*command))["volume_ml"] == pytest.approx(read_json(case / "result.json")["volume_ml"])
+    write_json(tmp_path / "sweep" / "geometry.json", {"spacing_mm": 0.2})
+    assert "disagree on spacing_mm" in microseg(*command, status=1)
+
+    nibabel.save(nibabel.as_closest_canonical(nibabel.load(case / "mask.nii.gz")), tmp_path / "reoriented.nii")
+    assert "grid" in microseg("measure", sweep, "--mask", tmp_path / "reoriented.nii", status=1)
+    sidecar = read_json(case / "mask.geometry.json")
+    write_json(case / "mask.geometry.json", sidecar | {"source_uids": ["1.2.3"] * 48})
+    assert "another sweep" in microseg("measure", case / "frames.nii.gz", "--mask", case / "mask.nii.gz", status=1)
+
+
+@pytest.mark.parametrize("name", ["cases.csv", "sources.csv", "index.html", "frame/report.html"])
+def test_a_users_own_file_in_the_output_is_not_replaced(name, model, phantom, tmp_path):
+    Image.fromarray(phantom.scan.frames[24]).save(tmp_path / "frame.png")
+    (tmp_path / "out" / "frame").mkdir(parents=True)
+    (tmp_path / "out" / name).write_text("case,status,notes")
+    assert name in microseg("segment", tmp_path / "frame.png", "--model", model, "--output", tmp_path / "out", status=1)
+    assert (tmp_path / "out" / name).read_text() == "case,status,notes"
+
+
+def test_stored_masks_are_paired_by_their_scans_pixels(model, phantom, tmp_path):
+    for part, frames in (("train", slice(14, 17)), ("test", slice(24, 27))):
+        save_nifti(tmp_path / part / "images" / "001.nii", phantom.scan.frames[frames])
+        save_nifti(tmp_path / part / "masks" / "001.nii", 2 * phantom.truth[frames])
+    microseg(
+        "segment", tmp_path / "train/images", tmp_path / "test/images", "--model", model, "--output", tmp_path / "r"
+    )
+    save_nifti(tmp_path / "binary" / "001.nii", phantom.truth[24:27])
+    for folder in ("r", "binary"):
+        microseg("evaluate", tmp_path, "--predictions", tmp_path / folder, "--output", tmp_path / "s", "--label", 2)
+        assert read_json(tmp_path / "s" / "summary.json")["strict"]["dice"] > 0.9

@@ -62,6 +62,8 @@ TWINS = {
     "rescaled": lambda: repainted(
         lambda v: v.astype("i2") * 4 - 400, "MONOCHROME2", 16, RescaleSlope=0.25, RescaleIntercept=100
     ),
+    "11-bit": lambda: repainted(lambda v: v.astype("u2") * 8, "MONOCHROME2", 11),
+    "rescaled out of range": lambda: repainted(np.copy, "MONOCHROME2", 8, RescaleSlope=2, RescaleIntercept=-1024),
     "identity rescale": lambda: repainted(np.copy, "MONOCHROME2", 8, RescaleSlope=1, RescaleIntercept=0),
 }
 
@@ -147,6 +149,17 @@ def test_a_truncated_frame_is_named_and_never_dropped(keep, tmp_path):
     path.write_bytes(path.read_bytes()[:keep])
     with pytest.raises(MicrosegError, match=r"0002\.dcm"):
         read_scan(tmp_path)
+
+
+def test_an_empty_frame_without_a_suffix_is_no_stray(tmp_path):
+    (save_series(tmp_path, series(), "IM{}") / "IM3").write_bytes(b"")
+    with pytest.raises(MicrosegError, match="IM3: is empty"):
+        read_scan(tmp_path)
+
+
+def test_a_snapshot_among_the_frames_is_no_case(tmp_path):
+    Image.fromarray(FRAMES[0]).save(save_series(tmp_path, series()) / "Surname_19510203.jpg")
+    assert (len(search(tmp_path).scans), search(tmp_path).skipped) == (1, 1)
 
 
 def test_a_ct_series_is_refused(tmp_path):

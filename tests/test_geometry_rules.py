@@ -1,5 +1,7 @@
 """Geometry is stated or evidenced, and never invented."""
 
+import shutil
+
 import numpy as np
 import pytest
 from pydicom import Dataset
@@ -105,3 +107,24 @@ def test_a_wrong_sidecar_is_refused(sidecar, cause, tmp_path):
 def test_margins_of_real_frames_are_found():
     widths = {read_scan(path).tissue.left for path in real_data("micro-us-frames").iterdir()}
     assert all(min(abs(left - known * 385 / 1372) for known in (0, 100, 221)) <= 2 for left in widths)
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_sidecar_is_found_above_the_frames_and_in_a_zip(zipped, tmp_path):
+    folder = save_series(tmp_path / "export" / "DICOM", series()).parent
+    write_json(folder / "geometry.json", {"spacing_mm": 0.3})
+    path = shutil.make_archive(tmp_path / "export", "zip", folder) if zipped else folder
+    assert read_scan(path).spacing == (0.3, 0.3)
+
+
+@pytest.mark.parametrize("black", [0, 3, 16])
+def test_a_margin_may_be_dark_grey(black):
+    frames = np.full((9, 100, 140), black, np.uint8)
+    frames[:, 5:90, 12:130] = noise((9, 85, 118))
+    assert read_scan(frames).tissue == Box(5, 90, 12, 130)
+
+
+def test_a_banner_is_not_tissue_even_without_a_region():
+    scan = read_scan(real_data("us-dicom") / "OBXXXX1A.dcm")
+    found = read_scan(scan.frames).tissue
+    assert 60 <= found.top < 200 and found.bottom > 300

@@ -108,6 +108,12 @@ def test_without_geometry_there_is_no_volume_but_a_remedy(change, reason):
     assert (measured.volume_ml, measured.psa_density) == (None, None) and reason in measured.no_volume_reason
 
 
+def test_spacing_in_the_wrong_unit_gives_a_flag_or_no_volume():
+    scan, mask = ellipsoid()
+    tiny, huge = (measure(fan(scan.frames, scan.angles, (step, step)), mask) for step in (0.015, 150))
+    assert codes(tiny) == ["unusual_volume"] and huge.volume_ml is None
+
+
 def test_an_empty_mask_is_not_zero_millilitres():
     scan, mask = ellipsoid()
     measured = measure(scan, mask * 0)

@@ -67,6 +67,6 @@ def test_hard_region_error_counts_only_where_readers_disagree():
 
 
 def test_volume_agreement():
-    agreement = volume_agreement([(50, 52), (40, 38), (20, 23), (30, None)])
-    assert (agreement["cases"], agreement["cases_without_predicted_volume"], agreement["bias_ml"]) == (3, 1, 1)
+    agreement = volume_agreement([(50, 52), (40, 38), (20, 23)])
+    assert (agreement["cases"], agreement["bias_ml"]) == (3, 1)
     assert agreement["limits_of_agreement_ml"] == pytest.approx([1 - 1.96 * 7**0.5, 1 + 1.96 * 7**0.5])

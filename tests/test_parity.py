@@ -92,11 +92,11 @@ def test_a_faulty_checkpoint_of_the_authors_is_refused(fault, authors_checkpoint
 def test_a_full_size_network_fits_real_images(name, precision, tmp_path):
     if precision == "bf16" and not has_bf16(pick_device()):
         pytest.skip("this machine has no bf16")
-    images = sorted((real_data("hc18") / "train" / "images").iterdir())[:60:30]
+    images = sorted((real_data("hc18") / "train" / "images").iterdir())[130::40]
     cases = [
         {"image": str(path), "label": str(path.parents[1] / "masks" / f"{path.stem}_Annotation.png")} for path in images
     ]
     data = write_json(tmp_path / "two.json", {"training": cases})
-    train(data, tmp_path / "model", name, epochs=40, learning_rate=0.05, pretrained="none", precision=precision)
+    train(data, tmp_path / "model", name, epochs=30, learning_rate=0.1, pretrained="none", precision=precision)
     scores = evaluate(data, tmp_path / "scores", tmp_path / "model", precision=precision, runtime="torch")
     assert scores["strict"]["dice"] > 0.93

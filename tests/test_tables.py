@@ -46,6 +46,8 @@ def test_angles(text, table):
     ("read", "text", "cause"),
     [
         (read_angles, "1,5\n2,5\n", "several columns or decimal commas"),
+        (read_angles, "frame\n1\n2\n", "another header"),
+        (read_spacing_table, "spacing\n0.1\n", "no case name"),
         (read_angles, "angle_rad\n0.1\n0.2\n", "degrees"),
         (read_psa_table, 'case,psa\na,"1,234"\n', "line 2.*thousands"),
         (read_psa_table, "case,psa\na,4\nb,<0.1\n", "line 3.*'<0.1'"),
@@ -57,6 +59,11 @@ def test_angles(text, table):
 def test_an_ambiguous_table_says_why(read, text, cause, table):
     with pytest.raises(MicrosegError, match=f"table.csv.*{cause}"):
         read(table(text))
+
+
+def test_patient_ids_are_matched_whole_and_never_against_folders(table):
+    psa = read_psa_table(table("patient_id,psa\n2019/0042,55\n2,4\n"))
+    assert [psa.get(["2", name], name) for name in ("2019/0042", "2024/0042", "77")] == [55, None, None]
 
 
 def test_text_is_never_written_as_a_formula(tmp_path):

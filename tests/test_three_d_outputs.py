@@ -33,6 +33,8 @@ def written(folder, directions):
     datasets = list(phantom_datasets(ellipsoid(CENTRE)[0]))
     for dataset in datasets:
         dataset.SpecificCharacterSet, dataset.PatientName = "ISO_IR 100", "Müstermann^Test"
+        with pydicom.config.disable_value_validation():
+            dataset.PatientBirthDate, dataset.PatientSex, dataset.StudyTime = "00000000", "Male", "10:11:12"
         dataset.FrameOfReferenceUID = "1.2.826.0.1.3680043.8.498.1"
     scan = read_scan(save_series(folder / "sweep", datasets[::-1]), geometry="fan", **directions)
     mask = np.zeros_like(scan.frames)

@@ -66,12 +66,13 @@ class BatchSegmenter:
                 try:
                     batch.add(name, self._segment(source, name))
                     folders.append(self.output / name)
-                except WeightsError:
-                    raise
-                except MicrosegError as error:
-                    failures.append(str(error))
+                except (WeightsError, OSError):
+                    raise  # these would fail every other scan too
+                except Exception as error:
+                    known = isinstance(error, MicrosegError)
+                    failures.append(str(error) if known else f"{source}: unexpected {error!r}; please report this")
                     if not isinstance(error, OutputError) or name not in batch.rows:
-                        batch.fail(name, source, str(error))
+                        batch.fail(name, source, failures[-1])
         finally:
             batch.write_tables()
         if failures:
@@ -86,7 +87,7 @@ class BatchSegmenter:
         if not self.overwrite:
             refuse_if_edited(folder)
         source = replace(source, name=name)
-        psa = self.psa.of(source.aliases)
+        psa = self.psa.of(source)
         result = self.pipeline(source, psa)
         summary = write_case(folder, result, source.identity, self.overwrite)
         with logging_redirect_tqdm():

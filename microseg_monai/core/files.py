@@ -3,7 +3,9 @@
 import hashlib
 import json
 import os
+import re
 import uuid
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +13,10 @@ from typing import Any, TypeAlias
 
 from platformdirs import user_cache_path
 
+from microseg_monai.core.errors import OutputError
+
 PathLike: TypeAlias = str | os.PathLike[str]
+Location: TypeAlias = Path | zipfile.Path  # a zip is read in place, so nothing in it is ever written anywhere
 
 
 @contextmanager
@@ -33,6 +38,12 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
+def refuse_unless_ours(path: Path, beginning: str) -> None:
+    """Users have files of the same names, and add columns to ours. `beginning` is a regular expression."""
+    if path.is_file() and not re.match(beginning.encode(), path.read_bytes()):
+        raise OutputError(f"{path}: was edited, or not written by this command; move it, or choose another --output")
 
 
 def file_sha256(path: Path) -> str:

@@ -81,6 +81,7 @@ class Scan:
             "case": self.name,
             "format": self.storage.format,
             "synthetic": self.synthetic,
+            "fingerprint": self.fingerprint(),
             **dict(zip(("frames", "rows", "columns"), self.frames.shape, strict=True)),
             "geometry": geometry | {"tissue_box": self.tissue._asdict()},
         }

@@ -120,8 +120,11 @@ def _datalist(path: Path) -> Dataset:
                 entry[key] = [resolved(name) for name in entry[key]]
             elif entry.get(key):
                 entry[key] = resolved(entry[key])
-        if isinstance(entry["image"], list):
-            (entry["image"],) = entry["image"]
+        for key in ("image", "label"):
+            if isinstance(entry.get(key), list):
+                (entry[key],) = entry[key]
+        if "image" not in entry:
+            raise InputError(f"{path}: an entry has no `image`: {entry}")
         return entry
 
     def section(*names: str) -> list[Case]:

@@ -13,6 +13,8 @@ from microseg_monai.fan.layout import Layout
 
 LARGEST_GAP = 10.0  # degrees in a fan, millimetres in a stack
 _LARGEST_SPILL = 0.05  # of the mask, outside the imaged region
+_USUAL_ML, _IMPOSSIBLE_ML = (5, 400), 3000
+_CHECK_UNITS = "Check that the spacing is in millimetres and the angles are in degrees."
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +65,11 @@ def measure(scan: Scan, mask: Mask, psa: float | None = None) -> Measurements:
         return Measurements(areas, flags, no_volume_reason=reason, psa_ng_ml=psa)
 
     per_row, left, right = _row_counts(layout, mask)
-    if objection := _objection(layout, areas, int(per_row.sum())):
+    volume_ml = _integral_ml(layout, per_row)
+    if objection := _objection(layout, areas, int(per_row.sum()), volume_ml):
         return Measurements(areas, flags, no_volume_reason=objection, psa_ng_ml=psa)
+    if not _USUAL_ML[0] <= volume_ml <= _USUAL_ML[1]:
+        flags.append(Flag("unusual_volume", f"Few glands measure {volume_ml:.3g} ml. {_CHECK_UNITS}"))
     frames, rows = np.nonzero(per_row)
     positions, radii = layout.planes[layout.plane_of[frames]], layout.radii[rows]
     x, y = layout.to_xy(positions, radii + np.array([[-0.5], [0.5]]) * layout.row_mm)
@@ -73,12 +78,22 @@ def measure(scan: Scan, mask: Mask, psa: float | None = None) -> Measurements:
     return Measurements(
         areas,
         flags,
-        volume_ml=float((per_row * layout.voxel_mm3()).sum() / 1000),
+        volume_ml=volume_ml,
         width_mm=float(np.ptp(x) + ends),
         height_mm=float(np.ptp(y)),
         length_mm=(right - left) * layout.column_mm,
         psa_ng_ml=psa,
     )
+
+
+def imaged_volume_ml(scan: Scan, mask: Mask) -> float | None:
+    """With no objections, for scoring: a prediction too wrong to report must still count."""
+    layout = Layout.of(scan)
+    return _integral_ml(layout, _row_counts(layout, mask)[0]) if layout else None
+
+
+def _integral_ml(layout: Layout, per_row: np.ndarray) -> float:
+    return float((per_row * layout.voxel_mm3()).sum() / 1000)
 
 
 def _row_counts(layout: Layout, mask: Mask) -> tuple[np.ndarray, int, int]:
@@ -93,11 +108,13 @@ def _row_counts(layout: Layout, mask: Mask) -> tuple[np.ndarray, int, int]:
     return layout.scan.probe_down(counts[..., None])[..., 0], left, right
 
 
-def _objection(layout: Layout, areas: np.ndarray, pixels_inside: int) -> str | None:
+def _objection(layout: Layout, areas: np.ndarray, pixels_inside: int, volume_ml: float) -> str | None:
     if not areas.any():
         return "No gland was found."
     if len(layout.planes) < 2:
         return "All frames lie in one plane."
+    if volume_ml > _IMPOSSIBLE_ML:
+        return f"The mask would measure {volume_ml / 1000:.3g} litres. {_CHECK_UNITS}"
     if (spill := 1 - pixels_inside / areas.sum()) > _LARGEST_SPILL:
         return f"{spill:.0%} of the mask lies outside the imaged region, {layout.box}. Check it, or set tissue_box."
     gap, unit = gaps_across_gland(layout.planes[layout.plane_of], areas).max(), layout.scan.geometry.unit

@@ -110,7 +110,7 @@ class ScanConverter:
             frames = [pixels[frame][layout.box.slices] for frame in np.flatnonzero(layout.plane_of == index)]
             frames = [frame * np.uint8(gain) for frame in frames] if gain > 1 else frames
             small = [cv2.resize(frame, self.small_shape[::-1], interpolation=cv2.INTER_AREA) for frame in frames]
-            return layout.scan.probe_down(np.sum(small, axis=0, dtype=np.float32) / len(small))
+            return layout.scan.probe_down(np.asarray(np.mean(small, axis=0, dtype=np.float32)))
 
         planes = np.concatenate(parallel_map(plane, range(len(layout.planes))))
         volume = np.empty(self.shape, np.uint8)

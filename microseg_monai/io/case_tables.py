@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from microseg_monai.core.errors import InputError
+from microseg_monai.core.files import Location
 from microseg_monai.core.geometry import Spacing
 from microseg_monai.io.formats import stem
 from microseg_monai.io.tables import Row, Table, read_table
@@ -19,19 +20,27 @@ _SPACING_TITLE = r"spacing|pixel|resolution|(row|col(umn)?)[ _]*\(?mm"
 
 
 def case_key(name: str) -> str:
-    """Names match whatever their folder, suffix and letter case."""
-    last = re.split(r"[/\\]", name.strip().rstrip("/\\"))[-1]
-    return unicodedata.normalize("NFC", stem(last)).casefold()
+    """Names match whatever their folder, suffix and letter case. An ID such as 2024/0042 is not a path."""
+    name = name.strip()
+    if stem(name) != name or re.match(r"[/\\~.]|[A-Za-z]:", name):
+        name = stem(re.split(r"[/\\]", name.rstrip("/\\"))[-1])
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 @dataclass(frozen=True)
 class PerCase(Generic[Value]):
-    path: Path
+    path: Location
     values: dict[str, Value]
+    lists_patient_ids: bool
 
-    def get(self, names: Iterable[str]) -> Value | None:
+    def keys_of(self, names: Iterable[str], patient_id: str = "") -> list[str]:
+        """A table of patient IDs is not matched against folders, which are often just numbered."""
+        names = [patient_id] if patient_id and self.lists_patient_ids else names
+        return [key for key in dict.fromkeys(map(case_key, names)) if key in self.values]
+
+    def get(self, names: Iterable[str], patient_id: str = "") -> Value | None:
         """The value under any of a case's names."""
-        found = {key: self.values[key] for key in map(case_key, names) if key in self.values}
+        found = {key: self.values[key] for key in self.keys_of(names, patient_id)}
         if len(set(found.values())) > 1:
             raise InputError(f"{self.path}: rows {' and '.join(found)} name one case, with different values")
         return next(iter(found.values()), None)
@@ -71,7 +80,7 @@ def read_psa_table(path: Path) -> PerCase[float]:
     return _per_case(table, [column], psa)
 
 
-def read_angles(path: Path) -> list[float]:
+def read_angles(path: Location) -> list[float]:
     """One angle per row, in the frames' stored order or with a `frame` column."""
     table = read_table(path, "angle|deg")
     first = table.rows[0]
@@ -80,8 +89,8 @@ def read_angles(path: Path) -> list[float]:
     if table.columns(r"(\b|_)rad"):
         raise InputError(f"{path}: angles must be in degrees, not radians")
     columns = table.columns("angle|deg")
-    if len(columns) != 1 and any(any(row.cells[1:]) for row in table.rows):
-        raise InputError(f"{path}: has several columns or decimal commas; head the angles' column `angle`")
+    if len(columns) != 1 and (table.header or any(any(row.cells[1:]) for row in table.rows)):
+        raise InputError(f"{path}: has another header, several columns or decimal commas; head one column `angle`")
     rows = table.rows
     if numbering := [index for index in table.columns("frame|index|instance") if index not in columns]:
         numbers = [row.number(numbering[0]) for row in rows]
@@ -107,6 +116,8 @@ def _per_case(table: Table, value_columns: list[int], read: Callable[[Row], Valu
     for row in table.rows:
         if any(row.text(column) for column in value_columns):
             name, value = row.text(name_column), read(row)
+            if not name or name_column in value_columns:
+                raise row.error("has no case name")
             if values.setdefault(case_key(name), value) != value:
                 raise row.error(f"{name} is listed twice, with different values")
-    return PerCase(table.rows[0].path, values)
+    return PerCase(table.rows[0].path, values, name_column in table.columns("patient.?id|mrn"))

@@ -9,8 +9,8 @@ from microseg_monai.core.scan import Frames
 _OVERSHOOT = 1.25  # resampling rings a little past a range's ends
 
 
-def to_uint8(pixels: np.ndarray, source: object) -> Frames:
-    """The range is the smallest of 0-1 (floats only), 8, 10, 12, 14 and 16 bits that holds the values."""
+def to_uint8(pixels: np.ndarray, source: object, depths: tuple[int, ...] = (10, 12, 14)) -> Frames:
+    """The range is the smallest of 0-1 (floats only), 8 bits, `depths` and 16 bits that holds the values."""
     if pixels.dtype == np.uint8:
         return np.ascontiguousarray(pixels)
     if pixels.dtype.kind not in "biuf":
@@ -30,7 +30,7 @@ def to_uint8(pixels: np.ndarray, source: object) -> Frames:
         scale, rounding = 1.0, 0.5
     else:
         # Dropping low bits undoes both ways of widening: shifting, and stretching 255 to the top.
-        scale, rounding = next(2.0 ** (8 - bits) for bits in (10, 12, 14, 16) if high < 2**bits), 0.0
+        scale, rounding = next(2.0 ** (8 - bits) for bits in (*depths, 16) if high < 2**bits), 0.0
     frames = np.empty(pixels.shape, np.uint8)
     for index, frame in enumerate(pixels):
         frames[index] = np.clip(frame * np.float32(scale) + np.float32(rounding), 0, 255)

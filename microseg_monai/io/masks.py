@@ -98,8 +98,9 @@ def _on_grid(mask: Mask, stored: StoredImage, scan: Scan, path: Path) -> Mask:
     """Check the headers against each other, and undo the cropping with which Slicer may save."""
     theirs = stored.storage.affine
     ours = scan.storage.affine
-    if scan.storage.format == "dicom" and stored.segments and stored.evidence.spacing is None:
-        ours = PLACEHOLDER_AFFINE  # drawn on the frames that we wrote
+    moved = theirs is not None and (bool(stored.segments) or theirs[:3, 3].any())
+    if scan.storage.format == "dicom" and moved and not stored.evidence.spacing:
+        ours = PLACEHOLDER_AFFINE  # drawn on the frames that we wrote, then perhaps cropped or reoriented
     if theirs is None or ours is None:
         return mask
     if np.allclose(np.abs(theirs), np.eye(4)) and mask.shape == scan.frames.shape:

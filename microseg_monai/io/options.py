@@ -1,5 +1,6 @@
 """The geometry options of one command, which may differ from case to case."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,10 @@ from microseg_monai.core.errors import InputError
 from microseg_monai.core.files import PathLike
 from microseg_monai.core.settings import GeometrySettings
 from microseg_monai.io.case_tables import read_angles, read_spacing_table
+from microseg_monai.io.search import ScanSource
 from microseg_monai.io.sidecars import read_settings
+
+logger = logging.getLogger(__name__)
 
 
 class GeometryOptions:
@@ -38,9 +42,12 @@ class GeometryOptions:
             settings["angles_deg"] = read_angles(Path(angles)) if isinstance(angles, str | Path) else angles
         self.settings = GeometrySettings.parse(settings, "options")
 
-    def from_table(self, names: Iterable[str]) -> GeometrySettings | None:
-        spacing = self.spacing_table.get(names) if self.spacing_table else None
-        return GeometrySettings(spacing_mm=spacing) if spacing else None
+    def from_table(self, source: ScanSource) -> GeometrySettings | None:
+        if self.spacing_table is None:
+            return None
+        if not (spacing := self.spacing_table.get(source.aliases, source.patient_id)):
+            logger.warning("%s: has no row in the spacing table", source.name)
+        return GeometrySettings(spacing_mm=spacing)
 
 
 def _steps(text: str) -> float | list[float]:

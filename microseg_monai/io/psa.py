@@ -6,7 +6,7 @@ from pathlib import Path
 
 from microseg_monai.core.errors import InputError
 from microseg_monai.core.files import PathLike
-from microseg_monai.io.case_tables import case_key, read_psa_table
+from microseg_monai.io.case_tables import read_psa_table
 from microseg_monai.io.search import ScanSource
 
 
@@ -25,8 +25,8 @@ class PsaOption:
             if not 0 <= self.value < math.inf:
                 raise InputError(f"--psa {psa}: must be zero or more")
 
-    def of(self, names: Iterable[str]) -> float | None:
-        return self.table.get(names) if self.table else self.value
+    def of(self, source: ScanSource) -> float | None:
+        return self.table.get(source.aliases, source.patient_id) if self.table else self.value
 
     def refuse_shared_rows(self, sources: Iterable[ScanSource]) -> None:
         """A row may serve several scans only if their tags say that they are one patient's."""
@@ -34,7 +34,7 @@ class PsaOption:
             return
         users: dict[str, ScanSource] = {}
         for source in sources:
-            for key in set(map(case_key, source.aliases)) & set(self.table.values):
+            for key in self.table.keys_of(source.aliases, source.patient_id):
                 other = users.setdefault(key, source)
                 if other is not source and not (source.patient_id and source.patient_id == other.patient_id):
                     raise InputError(

@@ -10,13 +10,13 @@ from microseg_monai.core.geometry import DEFAULT, Box, Geometry
 from microseg_monai.core.settings import GeometrySettings
 from microseg_monai.io.stored import Evidence
 
-OPTION, SIDECAR, PROFILE = "option", "sidecar", "site profile"
+OPTION, SIDECAR, MASK_SIDECAR, PROFILE = "option", "sidecar", "mask's sidecar", "site profile"
 _TAGS_AGREE_DEG = 0.05
 
 
 class _Resolver:
-    def __init__(self, stated: Mapping[str, GeometrySettings], evidence: Evidence) -> None:
-        self.stated, self.evidence = stated, evidence
+    def __init__(self, stated: Mapping[str, GeometrySettings], evidence: Evidence, scan: object) -> None:
+        self.stated, self.evidence, self.scan = stated, evidence, scan
         self.sources: dict[str, str] = {}
         self.notes = list(evidence.notes)
 
@@ -26,6 +26,8 @@ class _Resolver:
         candidates.insert(sum(source != PROFILE for source in self.stated), (file_source, in_file))
         for source, value in candidates:
             if value is not None:
+                if source == SIDECAR and dict(candidates).get(MASK_SIDECAR) not in (None, value):
+                    raise InputError(f"{self.scan}: its sidecar and the mask's disagree on {name}; correct one")
                 self.sources["geometry" if name == "kind" else name] = source
                 return value
         return None
@@ -67,7 +69,7 @@ def resolve_geometry(
 
     `stated` is ordered by precedence, and keyed by where the settings came from.
     """
-    resolver = _Resolver(stated, evidence)
+    resolver = _Resolver(stated, evidence, scan)
     sources, order = resolver.sources, None
     kind, positions = resolver.kind_and_positions(shape[0])
     if positions is not None:

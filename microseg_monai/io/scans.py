@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,9 +15,9 @@ from microseg_monai.io.dicom.pixels import decode_series
 from microseg_monai.io.formats import read_image
 from microseg_monai.io.intensity import to_uint8
 from microseg_monai.io.options import GeometryOptions
-from microseg_monai.io.resolve import OPTION, PROFILE, SIDECAR, resolve_geometry
+from microseg_monai.io.resolve import MASK_SIDECAR, OPTION, PROFILE, SIDECAR, resolve_geometry
 from microseg_monai.io.search import Found, ScanSource, search
-from microseg_monai.io.sidecars import FOLDER_SIDECAR, for_source, read_settings, sidecar_of
+from microseg_monai.io.sidecars import for_source, read_settings
 from microseg_monai.io.stored import StoredImage
 
 ScanLike: TypeAlias = Scan | ScanSource | PathLike | np.ndarray
@@ -57,44 +56,42 @@ def only_scan(*paths: PathLike) -> ScanSource:
     return found.scans[0]
 
 
-def load_scan(source: ScanLike, options: GeometryOptions, sidecar: GeometrySettings | None = None) -> Scan:
-    """`sidecar` stands in for the scan's own, if it has none."""
+def load_scan(source: ScanLike, options: GeometryOptions, of_mask: GeometrySettings | None = None) -> Scan:
+    """`of_mask` is the sidecar of a mask that was made from this scan. It fills in what the scan's leaves out."""
     if isinstance(source, Scan):
         return source
     if isinstance(source, np.ndarray):
         if source.ndim not in (2, 3) or min(source.shape[-2:]) <= 4 or not source.size:
             raise InputError(f"an array must be grey (frames, rows, columns) or one frame, not {source.shape}")
         stored = StoredImage(source.reshape(-1, *source.shape[-2:]), Storage())
-        return _from_stored(stored, "scan", _stated(options, None, []), "the array")
+        return _from_stored(stored, "scan", _layers(options), "the array")
     if not isinstance(source, ScanSource):
         source = only_scan(source)
     if source.problem:
         raise InputError(source.problem)
-    stated = _stated(options, _sidecar(source) or sidecar, source.aliases)
+    sidecar = _sidecar(source)
+    if sidecar and of_mask and sidecar.source_uids and of_mask.source_uids not in (None, sidecar.source_uids):
+        raise InputError(f"{source}: the sidecars show that the mask was made for another sweep's frames")
+    stated = _layers(options, options.from_table(source), sidecar, of_mask)
     if source.files:
         return _from_dicom(source, stated)
     return _from_stored(read_image(source.path), source.name, stated, source.path)
 
 
-def _stated(
-    options: GeometryOptions, sidecar: GeometrySettings | None, names: list[str]
+def _layers(
+    options: GeometryOptions,
+    table: GeometrySettings | None = None,
+    sidecar: GeometrySettings | None = None,
+    of_mask: GeometrySettings | None = None,
 ) -> dict[str, GeometrySettings]:
-    table = options.from_table(names)
-    layers = {OPTION: options.settings, "spacing table": table, SIDECAR: sidecar, PROFILE: options.profile}
-    return {source: settings for source, settings in layers.items() if settings}
+    layers = {OPTION: options.settings, "spacing table": table, SIDECAR: sidecar, MASK_SIDECAR: of_mask}
+    return {source: settings for source, settings in (layers | {PROFILE: options.profile}).items() if settings}
 
 
 def _sidecar(source: ScanSource) -> GeometrySettings | None:
-    path = source.path.absolute()
-    shared = (path if path.is_dir() else path.parent) / FOLDER_SIDECAR
-    candidates: list[Path] = [sidecar_of(path)] if path.is_file() else []
-    if source.files and path.suffix.lower() != ".zip":
-        candidates.append(shared)
-    if not (found := next((candidate for candidate in candidates if candidate.is_file()), None)):
-        return None
-    settings = read_settings(found)
-    if settings.angles_deg and source.has_siblings and (found == shared or path.suffix.lower() == ".zip"):
-        raise InputError(f"{found}: gives the angles of one sweep, but several lie together; separate them")
+    settings = read_settings(source.sidecar) if source.sidecar else None
+    if settings and settings.angles_deg and source.shares_sidecar:
+        raise InputError(f"{source.sidecar}: gives the angles of one sweep, but several lie together; separate them")
     return settings
 
 
@@ -113,8 +110,7 @@ def _from_dicom(source: ScanSource, stated: dict[str, GeometrySettings]) -> Scan
         raise InputError(f"{source}: is a {first.Modality} series, not ultrasound")
     uids = [str(file.header.get("SOPInstanceUID", "")) for file in source.files for _ in range(file.frame_count)]
     shape = (len(uids), first.Rows, first.Columns)
-    if SIDECAR in stated:
-        stated[SIDECAR] = for_source(stated[SIDECAR], uids, source)
+    stated = {layer: for_source(settings, uids, source) for layer, settings in stated.items()}
     geometry, order = resolve_geometry(stated, gather_evidence(source.files), shape, source)
     instances = tuple(uids if order is None else (uids[index] for index in order))
     storage = Storage("dicom", header=first, frame_order=order, instances=instances)

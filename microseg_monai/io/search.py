@@ -2,15 +2,16 @@
 
 import os
 import zipfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
 
 from microseg_monai.core.errors import InputError, reading
-from microseg_monai.core.files import PathLike, short_hash
-from microseg_monai.io.dicom.files import DicomFile, Location, read_header
-from microseg_monai.io.formats import is_image, stem
+from microseg_monai.core.files import Location, PathLike, short_hash
+from microseg_monai.io.dicom.files import DicomFile, is_blank, read_header
+from microseg_monai.io.formats import PICTURES, is_image, stem
+from microseg_monai.io.sidecars import FOLDER_SIDECAR, sidecar_of
 
 RESULT_FILE = "result.json"  # marks a folder as our output, which is not searched for scans
 
@@ -24,7 +25,6 @@ class ScanSource:
         path: the file, or the folder or zip that holds a series.
         identity: a hash that tells scans of the same name apart.
         problem: why it cannot be read, where the header already shows that.
-        has_siblings: other DICOM scans lie in the same folder or zip.
     """
 
     name: str
@@ -32,7 +32,8 @@ class ScanSource:
     identity: str
     files: tuple[DicomFile, ...] = field(default=(), repr=False, compare=False)
     problem: str | None = None
-    has_siblings: bool = False
+    sidecar: Location | None = field(default=None, repr=False, compare=False)
+    shares_sidecar: bool = field(default=False, repr=False)
 
     def __str__(self) -> str:
         return str(self.path)
@@ -58,30 +59,39 @@ def search(*paths: PathLike) -> Found:
     roots = [Path(path).expanduser() for path in paths]
     if absent := [root for root in roots if not root.exists()]:
         raise InputError(f"{absent[0]}: no such file or folder")
-    found, series = Found(), defaultdict(list)
+    series: dict[tuple[str, ...], list[DicomFile]] = defaultdict(list)
+    damaged: list[ScanSource] = []
+    images, others = [], []
     for file in (file for root in roots for file in _files_under(root)):
-        if file.name.endswith("geometry.json"):
-            continue
         if is_image(file) and (file in roots or not file.name.endswith(".seg.nrrd")):
-            found.scans.append(ScanSource(stem(file.name), file, _path_identity(file)))
+            images.append(file)
             continue
-        try:
-            members = _members(file)
-        except InputError as error:
-            found.scans.append(_unreadable(file, error))
-            continue
-        for member in members:
+        for member in _members(file, damaged):
             try:
-                dicom = None if member.name.startswith(".") else read_header(member)
+                if dicom := None if member.name.startswith(".") else read_header(member):
+                    series[_series_key(dicom)].append(dicom)
+                else:
+                    others.append(member)
             except InputError as error:
-                found.scans.append(_unreadable(Path(str(member)), error))
-                continue
-            if dicom:
-                series[_series_key(dicom)].append(dicom)
-            else:
-                found.skipped += 1
-    found.scans += _dicom_scans(series)
-    return found
+                damaged.append(_unreadable(member, error))
+
+    kinds = {_kind(files[index].location) for files in series.values() for index in (0, -1)}
+    blank = [file for file in others if _kind(file) in kinds and file.name[0] != "." and is_blank(file)]
+    damaged += [_unreadable(file, f"{file}: is empty, and lies among the frames of a series") for file in blank]
+    # A picture among DICOM files is a snapshot, and often named after the patient.
+    folders = {folder for folder, _ in kinds}
+    scans = [
+        ScanSource(stem(file.name), file, _path_identity(file), sidecar=_sidecar(file, []))
+        for file in images
+        if file in roots or str(file.parent) not in folders or not file.name.lower().endswith(PICTURES)
+    ]
+    skipped = len(images) - len(scans) - len(blank) + sum(not file.name.endswith(FOLDER_SIDECAR) for file in others)
+    return Found([*scans, *damaged, *_dicom_scans(series, roots)], skipped)
+
+
+def _kind(file: Location) -> tuple[str, str]:
+    """Its folder and suffix. The end of a UID is no suffix."""
+    return str(file.parent), file.suffix.lower().rstrip(".0123456789")
 
 
 def _files_under(root: Path) -> Iterator[Path]:
@@ -98,11 +108,15 @@ def _files_under(root: Path) -> Iterator[Path]:
             yield from (Path(folder, name) for name in sorted(names))
 
 
-def _members(file: Path) -> list[Location]:
+def _members(file: Path, damaged: list[ScanSource]) -> list[Location]:
     if file.suffix.lower() != ".zip" or file.name.startswith("."):
         return [file]
-    with reading(file, "a zip"):
-        archive = zipfile.ZipFile(file)
+    try:
+        with reading(file, "a zip"):
+            archive = zipfile.ZipFile(file)
+    except InputError as error:
+        damaged.append(_unreadable(file, error))
+        return []
     return [zipfile.Path(archive, name) for name in sorted(archive.namelist()) if not name.endswith("/")]
 
 
@@ -110,15 +124,15 @@ def _path_identity(path: Path) -> str:
     return short_hash(str(path.resolve()))
 
 
-def _unreadable(path: Path, error: InputError) -> ScanSource:
-    identity = _path_identity(path)
-    return ScanSource(f"unreadable-{identity}", path, identity, problem=str(error))
+def _unreadable(location: Location, problem: object) -> ScanSource:
+    path = Path(str(location))
+    return ScanSource(f"unreadable-{_path_identity(path)}", path, _path_identity(path), problem=str(problem))
 
 
 def _series_key(file: DicomFile) -> tuple[str, ...]:
     """Frames share a scan only if all of this agrees. Each cine is a scan of its own."""
     header = file.header
-    series = header.get("SeriesInstanceUID") or str(file.location.parent)
+    series = header.get("SeriesInstanceUID") or file.location.parent
     cine = (header.get("SOPInstanceUID"), file.location.name) if file.frame_count > 1 else ""
     patient = header.get("PatientID"), header.get("PatientName"), header.get("StudyInstanceUID")
     return tuple(map(str, (series, *patient, header.Rows, header.Columns, cine)))
@@ -133,14 +147,27 @@ def _home(files: list[DicomFile]) -> Path:
     return Path(os.path.commonpath({str(file.location.parent) for file in files}))
 
 
-def _dicom_scans(series: dict[tuple[str, ...], list[DicomFile]]) -> list[ScanSource]:
-    homes = {key: _home(files) for key, files in series.items()}
-    folders = [home.parent if home.is_file() and home.suffix != ".zip" else home for home in homes.values()]
+def _sidecar(home: Path, folders: list[Location]) -> Location | None:
+    """The file's own, else the nearest in `folders`."""
+    own: list[Location] = [sidecar_of(home)] if home.is_file() else []
+    return next((path for path in own + [folder / FOLDER_SIDECAR for folder in folders] if path.is_file()), None)
+
+
+def _enclosing(file: Location, roots: list[Path]) -> list[Location]:
+    """A file's folders from the inside out, as far as its zip or the path that was searched."""
+    if isinstance(file, zipfile.Path):
+        return [zipfile.Path(file.root, f"{up}/".removeprefix("./")) for up in PurePosixPath(file.at).parents]
+    return [file.parent, *(up for up in file.parents[1:] if any(up.is_relative_to(root) for root in roots))]
+
+
+def _dicom_scans(series: dict[tuple[str, ...], list[DicomFile]], roots: list[Path]) -> list[ScanSource]:
     scans = []
-    for (key, files), folder in zip(series.items(), folders, strict=True):
+    for key, files in series.items():
         # A folder that was copied twice holds each instance twice, under the same name.
         unique = {(file.header.get("SOPInstanceUID") or id(file), file.location.name): file for file in files}
         ordered = tuple(sorted(unique.values(), key=lambda file: file.stored_rank))
-        name, identity = short_hash(key[0]), short_hash(repr(key))
-        scans.append(ScanSource(name, homes[key], identity, ordered, has_siblings=folders.count(folder) > 1))
-    return scans
+        home = _home(files)
+        sidecar = _sidecar(home, _enclosing(files[0].location, roots))
+        scans.append(ScanSource(short_hash(key[0]), home, short_hash(repr(key)), ordered, sidecar=sidecar))
+    users = Counter(str(scan.sidecar) for scan in scans)
+    return [replace(scan, shares_sidecar=users[str(scan.sidecar)] > 1) for scan in scans]

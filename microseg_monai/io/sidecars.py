@@ -7,7 +7,7 @@ import numpy as np
 import yaml
 
 from microseg_monai.core.errors import InputError, reading
-from microseg_monai.core.files import write_text
+from microseg_monai.core.files import Location, write_text
 from microseg_monai.core.geometry import DEFAULT
 from microseg_monai.core.scan import Scan
 from microseg_monai.core.settings import GeometrySettings
@@ -21,7 +21,7 @@ def sidecar_of(path: Path) -> Path:
     return path.with_name(f"{stem(path.name)}.geometry.json")
 
 
-def read_settings(path: Path) -> GeometrySettings:
+def read_settings(path: Location) -> GeometrySettings:
     """`angles_deg` may name a CSV file, relative to this one."""
     with reading(path, "geometry settings"):
         text = path.read_text(encoding="utf-8-sig")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from microseg_monai.core.errors import InputError, reading
-from microseg_monai.core.files import atomic
+from microseg_monai.core.files import Location, atomic
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -16,7 +16,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 @dataclass(frozen=True)
 class Row:
-    path: Path
+    path: Location
     line: int
     cells: list[str]
 
@@ -46,7 +46,7 @@ class Table:
         return [index for index, title in enumerate(self.header) if re.search(pattern, title)]
 
 
-def read_table(path: Path, value_title: str) -> Table:
+def read_table(path: Location, value_title: str) -> Table:
     """The header is the last row above the numbers with a cell that matches `value_title`."""
     with reading(path, "a CSV file in UTF-8"):
         lines = path.read_text(encoding="utf-8-sig").splitlines()

@@ -26,7 +26,7 @@ class PolyKernel(nn.ModuleList):
 
     def _merged(self) -> tuple[Tensor, Tensor]:
         # One 11x11 kernel gives the same sum and the same gradients in a single pass.
-        parameters = list(self.parameters())
+        parameters: list[Tensor] = list(self.parameters())
         kernels = [F.pad(weight, [(11 - weight.shape[-1]) // 2] * 4) for weight in parameters[::2]]
         identity = F.pad(torch.ones_like(kernels[0][..., :1, :1]), [5] * 4)
         return identity + sum(kernels), torch.stack(parameters[1::2]).sum(dim=0)

@@ -1,12 +1,11 @@
 """An output folder of many cases: their names, and the tables that list them."""
 
 import csv
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from microseg_monai.core.errors import OutputError, reading
-from microseg_monai.core.files import write_text
+from microseg_monai.core.files import refuse_unless_ours, write_text
 from microseg_monai.io.search import RESULT_FILE, ScanSource
 from microseg_monai.io.tables import write_table
 from microseg_monai.reports.case_folder import stored_summary
@@ -33,8 +32,9 @@ class BatchFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        refuse_foreign_table(path / "cases.csv", _CASE_COLUMNS[:2])
-        refuse_foreign_table(path / "sources.csv", _SOURCE_COLUMNS)
+        refuse_unless_ours(path / "cases.csv", ",".join(_CASE_COLUMNS) + "\r\n")
+        refuse_unless_ours(path / "sources.csv", ",".join(_SOURCE_COLUMNS) + "\r\n")
+        refuse_unless_ours(path / "index.html", "(?s).*<footer>microseg-monai")
         self.rows: dict[str, dict[str, Any]] = {}
         self.owners: dict[str, str | None] = {}
         for file in sorted(path.glob(f"[!.]*/{RESULT_FILE}")):
@@ -82,9 +82,3 @@ def _read_rows(path: Path) -> list[dict[str, str]]:
         return []
     with reading(path, "a table", OutputError), path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
-
-
-def refuse_foreign_table(path: Path, first_columns: Iterable[str]) -> None:
-    """`segment` and `evaluate` both write a `cases.csv`, and users have their own."""
-    if path.is_file() and not path.read_bytes().startswith(",".join(first_columns).encode()):
-        raise OutputError(f"{path}: was not written by this command and would be replaced; choose another --output")

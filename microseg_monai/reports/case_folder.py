@@ -51,14 +51,19 @@ def write_case(folder: Path, result: Result, source_id: str | None = None, overw
         summary["files"] = {name: file_sha256(staged / name) if name in _EDITABLE else None for name in names}
         write_json(staged / RESULT_FILE, summary)
         if folder.exists():
-            _replace_files(folder, staged, [*names, RESULT_FILE])
+            _replace_files(folder, staged, [*names, RESULT_FILE], overwrite)
         else:
             staged.rename(folder)
     return summary
 
 
-def _replace_files(folder: Path, staged: Path, names: list[str]) -> None:
+def _replace_files(folder: Path, staged: Path, names: list[str], overwrite: bool) -> None:
     earlier = stored_summary(folder).get("files", {})
+    foreign = [
+        name for name in names if (folder / name).exists() and name not in (*earlier, *[RESULT_FILE] * bool(earlier))
+    ]
+    if foreign and not overwrite:
+        raise OutputError(f"{folder / foreign[0]}: was not written by `microseg segment`. Move it, or add --overwrite.")
     for path in list(folder.rglob("*")):
         if path.relative_to(folder).as_posix() in earlier:
             path.unlink()

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from pydicom import Dataset
+
 from microseg_monai.results import Result
 
 _NEEDS_PROFILE = (
@@ -16,19 +18,20 @@ def write_dicom(folder: Path, result: Result) -> str | None:
     if scan.storage.format != "dicom" or volume is None:
         return None
     # highdicom takes a third of a second to import, which other inputs need not pay.
-    from microseg_monai.io.dicom.derived import patient_and_study, save_all
+    from microseg_monai.io.dicom.derived import blank_source, save_for_patient
     from microseg_monai.io.dicom.structured_report import measurement_report
     from microseg_monai.io.dicom.volume import axial_series, segmentation
 
     caveat = " ".join(filter(None, ["For research only.", result.model["notice"]]))
-    identity, derived = patient_and_study(scan), None
+    source, derived = blank_source(scan), None
+    datasets: dict[Path, Dataset] = {}
     if volume.in_patient_axes and volume.mask.any():
-        series = axial_series(volume.image, volume.affine, identity, caveat)
+        series = axial_series(volume.image, volume.affine, source, caveat)
         derived = series, segmentation(series, volume.mask, result.model["network"], caveat)
-        save_all((folder / "series" / f"{image.InstanceNumber:04}.dcm", image) for image in series)
-        save_all([(folder / "seg.dcm", derived[1])])
+        datasets = {folder / "series" / f"{image.InstanceNumber:04}.dcm": image for image in series}
+        datasets[folder / "seg.dcm"] = derived[1]
     measured = result.measurements
     comments = [caveat, *(flag.message.replace("°", " degrees") for flag in measured.flags)]
-    report = measurement_report(measured.summary(), comments, identity, scan.storage.instances[0], derived)
-    save_all([(folder / "sr.dcm", report)])
+    datasets[folder / "sr.dcm"] = measurement_report(measured.summary(), comments, source, derived)
+    save_for_patient(datasets, scan)
     return None if derived else _NEEDS_PROFILE

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from microseg_monai.core.files import atomic, write_json
+from microseg_monai.core.files import atomic, refuse_unless_ours, write_json
 from microseg_monai.core.version import __version__
 from microseg_monai.io.tables import write_table
 from microseg_monai.metrics.protocols import CaseScores, summarise
 from microseg_monai.metrics.volumes import volume_agreement
 
 FORMAT_VERSION = 1
-FIRST_COLUMNS = ("case", "patient")
 
 
 @dataclass(frozen=True)
@@ -42,11 +41,17 @@ class ScoredCase:
         }
 
 
+def refuse_foreign_scores(folder: Path) -> None:
+    refuse_unless_ours(folder / "cases.csv", r"case,patient,paper_dice,.*,seen_in_training\r\n")
+    refuse_unless_ours(folder / "frames.csv", r"case,frame,status,.*,spacing_source\r\n")
+    refuse_unless_ours(folder / "summary.json", r'{\s+"format_version": \d+,\s+"package_version"')
+
+
 def write_scores(folder: Path, cases: Sequence[ScoredCase], context: dict[str, Any]) -> dict[str, Any]:
     """Returns the summary. `context` says what was scored."""
     protocols = summarise([case.scores for case in cases])
     protocols["strict"]["spacing_source"] = "; ".join(sorted({case.spacing_source for case in cases}))
-    volumes = [(case.truth_ml, case.predicted_ml) for case in cases if case.truth_ml]
+    volumes = [(case.truth_ml, case.predicted_ml) for case in cases if case.truth_ml and case.predicted_ml is not None]
     agreement = volume_agreement(volumes)
     summary = {"format_version": FORMAT_VERSION, "package_version": __version__, "cases": len(cases)}
     summary |= protocols | {"volume": agreement} | context
@@ -60,13 +65,13 @@ def write_scores(folder: Path, cases: Sequence[ScoredCase], context: dict[str, A
         for index, frame in enumerate(case.scores.frames)
     )
     write_table(folder / "frames.csv", frames)
-    if agreement and agreement["cases"]:
-        _plot_bland_altman(folder / "bland_altman.png", [pair for pair in volumes if pair[1] is not None], agreement)
+    if agreement:
+        _plot_bland_altman(folder / "bland_altman.png", volumes, agreement)
     write_json(folder / "summary.json", summary)
     return summary
 
 
-def _plot_bland_altman(path: Path, volumes: list[Any], agreement: dict[str, Any]) -> None:
+def _plot_bland_altman(path: Path, volumes: list[tuple[float, float]], agreement: dict[str, Any]) -> None:
     from matplotlib.figure import Figure
 
     truth, predicted = np.array(volumes).T

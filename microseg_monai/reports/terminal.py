@@ -56,8 +56,9 @@ def score_lines(summary: Mapping[str, Any]) -> list[str]:
         f"strict: Dice {figure(strict['dice'], 4)}, HD95 {distance}",
         f"        {strict['missed_frames']} missed and {strict['spurious_frames']} spurious frames",
     ]
-    if volume and volume["cases"]:
+    if volume:
         lines.append(
-            f"volume: bias {volume['bias_ml']:+.2f} ml, mean error {volume['mean_absolute_error_percent']:.1f}%"
+            f"volume: bias {volume['bias_ml']:+.2f} ml, mean error {volume['mean_absolute_error_percent']:.1f}% "
+            f"in {volume['cases']} of {summary['cases']} cases"
         )
     return lines + summary["notices"]

@@ -24,4 +24,4 @@ def graphed(network: nn.Module, example: Tensor) -> Callable:
         replay = torch.cuda.make_graphed_callables(_Outputs(network), (example.clone(),), allow_unused_input=True)
     for buffer, saved in zip(network.buffers(), buffers, strict=True):
         buffer.copy_(saved)
-    return replay  # type: ignore[return-value]
+    return replay

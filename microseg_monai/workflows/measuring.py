@@ -21,5 +21,5 @@ def measure_mask(
     """What `microseg measure` prints. Geometry that `segment` was given is found in the mask's sidecar."""
     source, psa_option = only_scan(scan), PsaOption(psa)
     sweep = load_scan(source, GeometryOptions(**geometry), settings_beside(Path(mask)))
-    measured = measure(sweep, read_mask(Path(mask), sweep, label), psa_option.of(source.aliases))
+    measured = measure(sweep, read_mask(Path(mask), sweep, label), psa_option.of(source))
     return measured.summary() | sweep.summary()

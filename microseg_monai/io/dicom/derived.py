@@ -1,12 +1,12 @@
 """What every DICOM object that we write shares: the source's patient and study, and our equipment."""
 
-from collections.abc import Iterable
-from copy import deepcopy
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydicom import Dataset
-from pydicom.uid import generate_uid
+from pydicom.uid import UltrasoundImageStorage, generate_uid
 
 from microseg_monai.core.scan import Scan
 from microseg_monai.core.version import __version__
@@ -19,42 +19,39 @@ EQUIPMENT: dict[str, Any] = {
     "device_serial_number": "0",
 }
 
-# DICOM requires these to be present, if only empty, and converted exports often lack them.
-_PATIENT_AND_STUDY = (
-    "PatientID",
-    "PatientName",
-    "PatientBirthDate",
-    "PatientSex",
-    "AccessionNumber",
-    "StudyID",
-    "StudyDate",
-    "StudyTime",
-    "ReferringPhysicianName",
-)
+# DICOM requires these to be present, if only empty. Each has the form that a valid value takes.
+_DATE, _TEXT = r"[12]\d{3}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])", r".*"
+_IDENTIFIERS = {
+    "PatientID": _TEXT,
+    "PatientName": _TEXT,
+    "PatientBirthDate": _DATE,
+    "PatientSex": "[MFO]",
+    "AccessionNumber": _TEXT,
+    "StudyID": _TEXT,
+    "StudyDate": _DATE,
+    "StudyTime": r"(\d\d){1,3}(\.\d{1,6})?",
+    "ReferringPhysicianName": _TEXT,
+}
 
 
-def patient_and_study(scan: Scan) -> Dataset:
-    source, identity = scan.storage.header, Dataset()
-    for keyword in (*_PATIENT_AND_STUDY, "IssuerOfPatientID", "SOPClassUID", "SeriesInstanceUID"):
-        if keyword in source:
-            identity.add(deepcopy(source[keyword]))
-        elif keyword in _PATIENT_AND_STUDY:
-            setattr(identity, keyword, None)
-    identity.StudyInstanceUID = source.get("StudyInstanceUID") or generate_uid(entropy_srcs=[scan.name])
-    return identity
+def blank_source(scan: Scan) -> Dataset:
+    """The source's UIDs alone. highdicom rejects malformed identifiers, and quotes them in its warnings."""
+    source, blank = scan.storage.header, Dataset()
+    for keyword in _IDENTIFIERS:
+        setattr(blank, keyword, None)
+    blank.SOPClassUID = source.get("SOPClassUID") or UltrasoundImageStorage
+    blank.SOPInstanceUID = scan.storage.instances[0] or generate_uid()
+    for keyword in ("StudyInstanceUID", "SeriesInstanceUID"):
+        setattr(blank, keyword, source.get(keyword) or generate_uid(entropy_srcs=[keyword, scan.name]))
+    return blank
 
 
-def finish(dataset: Dataset, identity: Dataset) -> Dataset:
-    """Copy the identifiers exactly, in UTF-8, so that a PACS files the object with its source."""
-    dataset.SpecificCharacterSet = "ISO_IR 192"
-    for keyword in (*_PATIENT_AND_STUDY, "IssuerOfPatientID"):
-        if keyword in identity:
-            value = identity.get(keyword)
-            setattr(dataset, keyword, str(value) if value else None)
-    return dataset
-
-
-def save_all(datasets: Iterable[tuple[Path, Dataset]]) -> None:
-    for path, dataset in datasets:
+def save_for_patient(datasets: Mapping[Path, Dataset], scan: Scan) -> None:
+    """With the source's identifiers, in UTF-8, so that a PACS files them with it. Malformed ones stay empty."""
+    values = {keyword: str(scan.storage.header.get(keyword) or "") for keyword in (*_IDENTIFIERS, "IssuerOfPatientID")}
+    valid = {key: text for key, text in values.items() if text and re.fullmatch(_IDENTIFIERS.get(key, _TEXT), text)}
+    for path, dataset in datasets.items():
+        for keyword, text in ({"SpecificCharacterSet": "ISO_IR 192"} | valid).items():
+            setattr(dataset, keyword, text)
         path.parent.mkdir(parents=True, exist_ok=True)
         dataset.save_as(path, enforce_file_format=True)

@@ -2,19 +2,14 @@
 
 import re
 import warnings
-import zipfile
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import TypeAlias
 
 import pydicom
 from pydicom.uid import UID, ImplicitVRLittleEndian
 
 from microseg_monai.core.errors import InputError, reading
-
-# A zip is read in place, so nothing in it is ever written anywhere.
-Location: TypeAlias = Path | zipfile.Path
+from microseg_monai.core.files import Location
 
 # These warnings quote tag values, which may identify a patient, and reading tolerates what they report.
 warnings.filterwarnings("ignore", module=r"pydicom\.(valuerep|charset)")
@@ -35,6 +30,13 @@ class DicomFile:
         """Instance number, then file name with its digits in numerical order."""
         name = [part.zfill(20) for part in re.split(r"(\d+)", self.location.name)]
         return int(self.header.get("InstanceNumber") or 0), name
+
+
+def is_blank(location: Location) -> bool:
+    """Empty, or cut off within a DICOM file's preamble of zeros."""
+    with location.open("rb") as file:
+        start = file.read(132)
+    return len(start) < 132 and not any(start[:128])
 
 
 def read_header(location: Location) -> DicomFile | None:

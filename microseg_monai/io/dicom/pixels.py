@@ -37,7 +37,8 @@ def decode_series(files: Sequence[DicomFile], order: np.ndarray | None) -> Frame
                 raise InputError(f"{file.location}: is truncated: it holds {decoded} of {len(slots)} frames")
 
     parallel_map(decode, range(len(files)))
-    frames = to_uint8(pixels, files[0].location)
+    rescales = np.repeat([_rescale(file.header) for file in files], np.diff(starts), axis=0)[places.argsort()]
+    frames = _to_grey(pixels, rescales, first.get("BitsStored") or 16, files[0].location)
     for index, file in enumerate(files):
         if file.header.get("PhotometricInterpretation") == "MONOCHROME1":
             for slot in places[starts[index] : starts[index + 1]]:
@@ -49,10 +50,22 @@ def _rescale(header: Dataset) -> tuple[float, float]:
     return float(header.get("RescaleSlope") or 1), float(header.get("RescaleIntercept") or 0)
 
 
+def _to_grey(pixels: np.ndarray, rescales: np.ndarray, bits: int, source: object) -> Frames:
+    """`rescales` is each frame's (slope, intercept). One that all share, and that leaves the grey range, is dropped."""
+    if (rescales != (1, 0)).any():
+        low, high = rescales[0, 0] * np.array([pixels.min(), pixels.max()], float) + rescales[0, 1]
+        gives_grey = min(low, high) >= 0 and (max(low, high) < 256 or bits == 16)
+        if gives_grey or np.ptp(rescales, axis=0).any() or rescales[0, 0] < 0:
+            slopes, intercepts = rescales.T.astype(np.float32)[..., None, None]
+            return to_uint8(pixels * slopes + intercepts, source)
+    # Sixteen bits stored often says only how wide the container is.
+    return to_uint8(pixels, source, (bits,)) if bits < 16 else to_uint8(pixels, source)
+
+
 def _grey_type(header: Dataset) -> type:
     if header.get("PhotometricInterpretation") == "PALETTE COLOR":
         return np.uint8
-    if _rescale(header) != (1, 0) or header.BitsAllocated > 16:
+    if header.BitsAllocated > 16:
         return np.float32
     if header.get("PixelRepresentation"):
         return np.int16
@@ -75,7 +88,6 @@ def _stored_frames(file: DicomFile, stream: IO[bytes]) -> Iterator[tuple[np.ndar
 
 
 def _grey_frames(file: DicomFile, stream: IO[bytes]) -> Iterator[np.ndarray]:
-    slope, intercept = _rescale(file.header)
     palette = _grey_palette(file.header) if file.header.PhotometricInterpretation == "PALETTE COLOR" else None
     for frame, decoded in _stored_frames(file, stream):
         if palette is not None:
@@ -84,7 +96,7 @@ def _grey_frames(file: DicomFile, stream: IO[bytes]) -> Iterator[np.ndarray]:
             is_luma = str(decoded["photometric_interpretation"]).startswith("YBR_FULL")
             yield frame[..., 0] if is_luma else luminance(frame)
         else:
-            yield frame if (slope, intercept) == (1, 0) else frame * np.float32(slope) + np.float32(intercept)
+            yield frame
 
 
 def _grey_palette(dataset: Dataset) -> np.ndarray:

@@ -1,16 +1,15 @@
 """The volume as a DICOM measurement report (TID 1500)."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from typing import Any
 
 import highdicom as hd
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
-from pydicom.uid import UltrasoundImageStorage, generate_uid
+from pydicom.uid import generate_uid
 
-from microseg_monai.io.dicom.derived import EQUIPMENT, SOFTWARE, finish
+from microseg_monai.io.dicom.derived import EQUIPMENT, SOFTWARE
 
 _MILLILITRE = Code("mL", "UCUM", "milliliter")
 _EXTENTS = {"width_mm": codes.SCT.Width, "height_mm": codes.DCM.Height, "length_mm": codes.SCT.Length}
@@ -19,8 +18,7 @@ _EXTENTS = {"width_mm": codes.SCT.Width, "height_mm": codes.DCM.Height, "length_
 def measurement_report(
     measured: Mapping[str, Any],
     comments: Sequence[str],
-    identity: Dataset,
-    source_instance: str,
+    source: Dataset,
     derived: tuple[list[Dataset], hd.seg.Segmentation] | None,
 ) -> Dataset:
     """`measured` is a measurement summary with a volume. `derived` is the series and its SEG, if written."""
@@ -39,14 +37,11 @@ def measurement_report(
     if derived:
         series, seg = derived
         evidence = [seg, *series]
-        source = hd.sr.SourceSeriesForSegmentation(series[0].SeriesInstanceUID)
-        segment = hd.sr.ReferencedSegment(seg.SOPClassUID, seg.SOPInstanceUID, 1, source_series=source)
+        images = hd.sr.SourceSeriesForSegmentation(series[0].SeriesInstanceUID)
+        segment = hd.sr.ReferencedSegment(seg.SOPClassUID, seg.SOPInstanceUID, 1, source_series=images)
         group = hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(referenced_segment=segment, **content)
     else:
-        evidence = [deepcopy(identity)]
-        evidence[0].SOPInstanceUID = source_instance or generate_uid()
-        evidence[0].setdefault("SOPClassUID", UltrasoundImageStorage)
-        evidence[0].setdefault("SeriesInstanceUID", generate_uid())
+        evidence = [source]
         group = hd.sr.MeasurementsAndQualitativeEvaluations(**content)  # type: ignore[assignment]
     for comment in comments:
         group[0].ContentSequence.append(hd.sr.TextContentItem(codes.DCM.Comment, comment, "CONTAINS"))
@@ -57,7 +52,7 @@ def measurement_report(
         procedure_reported=Code("25061-3", "LN", "US unspecified body region"),
         imaging_measurements=[group],
     )
-    document = hd.sr.ComprehensiveSR(
+    return hd.sr.ComprehensiveSR(
         evidence,
         report,
         series_instance_uid=generate_uid(),
@@ -68,4 +63,3 @@ def measurement_report(
         is_complete=True,
         **EQUIPMENT,
     )
-    return finish(document, identity)

@@ -12,7 +12,7 @@ from pydicom.valuerep import DSfloat
 
 from microseg_monai.core.scan import Mask
 from microseg_monai.core.version import __version__
-from microseg_monai.io.dicom.derived import EQUIPMENT, SOFTWARE, finish
+from microseg_monai.io.dicom.derived import EQUIPMENT, SOFTWARE
 
 
 def _axial(volume: np.ndarray) -> np.ndarray:
@@ -24,7 +24,7 @@ def _decimals(*values: float) -> Any:
     return [DSfloat(round(float(value), 6), auto_format=True) for value in values]
 
 
-def axial_series(image: np.ndarray, affine: np.ndarray, identity: Dataset, comment: str) -> list[Dataset]:
+def axial_series(image: np.ndarray, affine: np.ndarray, source: Dataset, comment: str) -> list[Dataset]:
     """`image` is (z, y, x) with a diagonal RAS `affine`. The frame of reference is new: no scanner shares it."""
     slices, voxel = _axial(image), affine[0, 0]
     right, anterior, inferior, _ = affine @ (image.shape[2] - 1, image.shape[1] - 1, 0, 1)
@@ -33,7 +33,7 @@ def axial_series(image: np.ndarray, affine: np.ndarray, identity: Dataset, comme
         "MONOCHROME2",
         bits_allocated=8,
         coordinate_system="PATIENT",
-        study_instance_uid=identity.StudyInstanceUID,
+        study_instance_uid=source.StudyInstanceUID,
         series_instance_uid=generate_uid(),
         series_number=9001,
         sop_instance_uid=generate_uid(),
@@ -48,7 +48,6 @@ def axial_series(image: np.ndarray, affine: np.ndarray, identity: Dataset, comme
     first.ImageOrientationPatient = [1, 0, 0, 0, 1, 0]
     first.PixelSpacing, first.SliceThickness = _decimals(voxel, voxel), _decimals(voxel)[0]
     first.WindowCenter, first.WindowWidth = 128, 256
-    finish(first, identity)
 
     series: list[Dataset] = []
     for index, pixels in enumerate(slices):
@@ -86,5 +85,4 @@ def segmentation(series: list[Dataset], mask: Mask, network: str, comment: str) 
         **EQUIPMENT,
     )
     result.ImageComments = comment
-    finish(result, series[0])
     return result

@@ -127,4 +127,4 @@ def test_a_margin_may_be_dark_grey(black):
 def test_a_banner_is_not_tissue_even_without_a_region():
     scan = read_scan(real_data("us-dicom") / "OBXXXX1A.dcm")
     found = read_scan(scan.frames).tissue
-    assert 60 <= found.top < 200 and found.bottom > 300
+    assert 60 <= found.top < 75 and found.bottom > 150

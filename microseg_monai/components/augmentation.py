@@ -26,7 +26,7 @@ class RandUltrasoundd(Transform):
     """
 
     def __init__(
-        self, degrees: float = 15, zoom: float = 1.25, shift: float = 0.08, gain: float = 1.4, speckle: float = 0.1
+        self, degrees: float = 20, zoom: float = 1.3, shift: float = 0.08, gain: float = 1.4, speckle: float = 0.1
     ) -> None:
         self.degrees, self.zoom, self.shift, self.gain, self.speckle = degrees, zoom, shift, gain, speckle
 

@@ -18,6 +18,8 @@ class _Outputs(nn.Module):
 
 def graphed(network: nn.Module, example: Tensor) -> Callable:
     """For inputs shaped like `example`. Call it under autocast with the cast cache off."""
+    # Capture happens on a side stream, on purpose.
+    torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
     # Capturing runs the network, which must leave no trace in its statistics or in the random stream.
     buffers = [buffer.clone() for buffer in network.buffers()]
     with torch.random.fork_rng([example.device]):

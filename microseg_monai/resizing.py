@@ -1,8 +1,10 @@
 """Between a scan's native grid and a network's. Tensors are (N, 1, rows, columns)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -25,11 +27,14 @@ class Sampling:
             input, and `antialiased` the tuned recipe's.
         size: the side to which a frame is resized.
         window: the side that the network takes. A smaller window slides over the resized frame.
+        second_view: at inference, average with a mirrored, slightly smaller view. It doubles the network's
+            cost, and suits only a model that was trained with such augmentation.
     """
 
     method: Method = "antialiased"
     size: int = 224
     window: int = 224
+    second_view: bool = False
 
     def __post_init__(self) -> None:
         if self.method not in get_args(Method):
@@ -47,6 +52,8 @@ class Sampling:
         return resized if self.method == "antialiased" else truncate(resized)
 
     def _resize(self, pixels: Tensor) -> Tensor:
+        if pixels.is_cpu and len(pixels) > 1:  # one float frame stays in the cache, and a batch of them does not
+            return torch.cat([self._resize(frame) for frame in pixels.split(1)])
         shape = (self.size, self.size)
         if self.method == "nearest":
             return nearest(pixels, shape).float()
@@ -73,9 +80,23 @@ def nearest(pixels: Tensor, shape: tuple[int, int]) -> Tensor:
     return pixels
 
 
+def two_views(frames: Tensor, network: Callable[[Tensor], Tensor]) -> Tensor:
+    """The mean logits of each frame and of its mirror image, shrunk by an eighth so that more of it is in sight."""
+    side = frames.shape[-1]
+    margin = side // 16
+    smaller = F.pad(bilinear(frames.flip(3), (side - 2 * margin,) * 2), [margin] * 4)
+    first, second = network(torch.cat([frames, smaller])).chunk(2)
+    return (first + bilinear(second[..., margin:-margin, margin:-margin], (side, side)).flip(3)) / 2
+
+
 def native_mask(logits: Tensor, shape: tuple[int, int]) -> Tensor:
     """Resize, then threshold, so that the outline is smooth on the native grid."""
-    return bilinear(logits, shape) > 0
+    if not logits.is_cpu:
+        return bilinear(logits, shape) > 0
+    mask = np.empty((len(logits), 1, *shape), bool)
+    for frame, small in zip(mask, logits.numpy(), strict=True):
+        np.greater(cv2.resize(small[0], shape[::-1]), 0, out=frame[0])  # the same sums, in a third of torch's time
+    return torch.from_numpy(mask)
 
 
 def paper_mask(logits: Tensor, shape: tuple[int, int]) -> Tensor:

@@ -77,7 +77,7 @@ def test_a_probe_on_top_gives_the_mirrored_mask(model, phantom, reference):
 
 def test_a_live_frame_and_its_float_twin(model, phantom, reference):
     segmenter, frame = Segmenter(model), phantom.scan.frames[24]
-    assert dice(segmenter.segment_frame(frame), reference.mask[24]) > 0.99
+    assert dice(segmenter.segment_frame(frame), reference.mask[24]) > 0.95
     assert np.array_equal(segmenter.segment_frame(frame / 255), segmenter.segment_frame(frame))
 
 

@@ -5,7 +5,7 @@ import torch
 
 from microseg_monai.components import HardRegiond, LabelScalesd, RandUltrasoundd, RandWindowd
 from microseg_monai.losses import AGBCELoss
-from microseg_monai.resizing import Sampling
+from microseg_monai.resizing import Sampling, two_views
 from tests.reference import standin
 
 SIDES = (224, 112, 56, 28)
@@ -59,3 +59,8 @@ def test_augmentation_moves_image_and_masks_together(transform):
     assert moved["label"].shape != label.shape or not torch.equal(moved["label"], label)
     assert torch.allclose(moved["image"], moved["label"], atol=1e-5)
     assert torch.equal(moved["label"], moved["non_expert"])
+
+
+def test_the_second_view_is_put_back_in_place():
+    blob = torch.nn.functional.avg_pool2d(scales("expert")[0], 15, 1, 7)
+    assert torch.allclose(two_views(blob, lambda frames: frames)[..., 4:-4, 4:-4], blob[..., 4:-4, 4:-4], atol=0.02)

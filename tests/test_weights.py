@@ -70,7 +70,10 @@ def test_download_refuses_a_wrong_zip_that_was_fetched_by_hand(tmp_path):
 
 def test_a_bare_checkpoint_of_ours_keeps_its_network_and_sampling(model, tmp_path):
     loaded = load_model(shutil.copy(model / "models" / "model.pt", tmp_path / "moved.pt"))
-    assert loaded.description.sampling == Sampling("antialiased") and loaded.description.trained_on_phantoms
+    assert (
+        loaded.description.sampling == Sampling("antialiased", second_view=True)
+        and loaded.description.trained_on_phantoms
+    )
     assert not loaded.network.training
     assert loaded.network(torch.rand(2, 1, 224, 224)).shape == (2, 1, 224, 224)
     LiteNet(width=16).load_state_dict(torch.load(tmp_path / "moved.pt"))  # as a host loads it

@@ -19,7 +19,6 @@ from microseg_monai.datasets.check import try_each
 from microseg_monai.resizing import Sampling
 
 _KEYS = ("image", "label", "non_expert")
-_FRAMES_AT_ONCE = 8
 
 
 class SampleFramesd(Transform):
@@ -33,8 +32,7 @@ class SampleFramesd(Transform):
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
         def sampled(key: str, resize: Callable[[Tensor], Tensor]) -> Tensor:
-            batches = to_frames(data[key])[:, None].split(_FRAMES_AT_ONCE)
-            return torch.cat([resize(batch).half() for batch in batches])
+            return resize(to_frames(data[key])[:, None]).half()
 
         label = sampled("label", self.sampling.masks)
         second = label if data["non_expert"] is data["label"] else sampled("non_expert", self.sampling.masks)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from microseg_monai.components.axes import to_frames, to_host
 from microseg_monai.components.calibration import Calibration
 from microseg_monai.core.errors import InputError, WeightsError
 from microseg_monai.core.files import PathLike
-from microseg_monai.resizing import Sampling, native_mask, paper_mask
+from microseg_monai.resizing import Sampling, native_mask, paper_mask, two_views
 from microseg_monai.runtimes.batching import Batcher
 from microseg_monai.runtimes.choice import Runner, Runtime
 from microseg_monai.runtimes.keyframes import Keyframes
@@ -60,7 +61,7 @@ class SweepInferer(Inferer):
         if exact_paper:
             if fast or resolution or precision not in ("auto", "fp32"):
                 raise InputError("--exact-paper cannot be combined with --fast, --resolution, bf16 or int8")
-            sampling, precision = replace(sampling, method="nearest"), "fp32"
+            sampling, precision = replace(sampling, method="nearest", second_view=False), "fp32"
         self.sampling = replace(sampling, size=resolution or sampling.size)
         self.runtime = Runtime.choose(runtime, device, precision)
         self.batcher = Batcher(batch_size or self.runtime.batch_size, self.runtime.device)
@@ -70,19 +71,25 @@ class SweepInferer(Inferer):
         self._prepared: tuple[nn.Module, list[int], Runner] | None = None
 
     @torch.no_grad()
-    def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
+    def __call__(self, inputs: Tensor, network: Any, *args: Any, live: bool = False, **kwargs: Any) -> Tensor:
+        """`live` leaves out the second view, for the sake of the frame rate."""
+        second_view = self.sampling.second_view and not live
         positions = getattr(inputs, "meta", {}).get("positions") if len(inputs) == 1 else None
-        masks = [to_host(self._segment(to_frames(volume), network, positions)) for volume in inputs]
+        with self.runtime.own_the_cores():
+            masks = [to_host(self._segment(to_frames(volume), network, positions, second_view)) for volume in inputs]
         return masks[0][None] if len(masks) == 1 else torch.stack(masks)
 
-    def _segment(self, frames: Tensor, network: nn.Module, positions: np.ndarray | None) -> np.ndarray:
+    def _segment(
+        self, frames: Tensor, network: nn.Module, positions: np.ndarray | None, second_view: bool
+    ) -> np.ndarray:
         runner, batcher = self._runner(network, frames), self.batcher
-        slide, side = WindowInferer(self.sampling.window), self.sampling.size
+        slide, side = partial(WindowInferer(self.sampling.window), network=runner), self.sampling.size
         shape, finite = (frames.shape[1], frames.shape[2]), []
 
         def infer(batch: Tensor) -> Tensor:
-            logits = slide(self.sampling.frames(batcher.upload(batch[:, None])), runner)
-            finite.append(bool(logits.sum().isfinite()) if logits.is_cpu else logits.sum().isfinite())
+            small = self.sampling.frames(batcher.upload(batch[:, None]))
+            logits = two_views(small, slide) if second_view else slide(small)
+            finite.append(logits.sum().isfinite())
             return logits
 
         def infer_keys(indices: Sequence[int]) -> np.ndarray:
@@ -108,6 +115,7 @@ class SweepInferer(Inferer):
             "device": self.runtime.device.type,
             "batch_size": batcher.size,
             "sampling": self.sampling.method,
+            "second_view": second_view,
             "resolution": side,
             "exact_paper": self.exact_paper,
             "fast": self.fast,

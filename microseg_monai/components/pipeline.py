@@ -23,10 +23,10 @@ class Pipeline:
         self.model, self.inferer = model, inferer
         self.preprocessing, self.postprocessing = preprocessing, postprocessing
 
-    def __call__(self, scan: ScanLike, psa: float | None = None) -> Result:
+    def __call__(self, scan: ScanLike, psa: float | None = None, live: bool = False) -> Result:
         with unwrapped():
             data = self.preprocessing({"image": scan})
-            data["pred"] = self.inferer(data.pop("image")[None], self.model.network)[0]
+            data["pred"] = self.inferer(data.pop("image")[None], self.model.network, live=live)[0]
             data = self.postprocessing(data)
         mask = to_frames(data["pred"]).contiguous().numpy()
         return Result(data[SCAN_KEY], mask, self.model.summary, self.inferer.last_run, data.get(CLEANUP_KEY), psa)

@@ -25,7 +25,7 @@ class Batcher:
 
     def fill(self, output: np.ndarray, work: Callable[[slice], Tensor]) -> np.ndarray:
         """Sets `output[part] = work(part)`. On a GPU, the host copies one batch while the next is computed."""
-        on_gpu, target = self.device.type == "cuda", torch.from_numpy(output)
+        on_gpu = self.device.type == "cuda"
         waiting: list[tuple[slice, Tensor, torch.cuda.Event | None]] = []
         start = 0
         while start < len(output) or waiting:
@@ -44,7 +44,7 @@ class Batcher:
                 part, result, copied = waiting.pop(0)
                 if copied:
                     copied.synchronize()
-                target[part] = result
+                torch.from_numpy(output)[part] = result  # with several threads, where torch has them
         return output
 
     def _halve(self) -> None:

@@ -1,6 +1,7 @@
 """Pick the fastest runtime that gives the right result here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -48,6 +49,16 @@ class Runtime:
     @property
     def batch_size(self) -> int:
         return 32 if self.device.type == "cuda" else 8
+
+    @contextmanager
+    def own_the_cores(self) -> Iterator[None]:
+        """torch's threads spin after each resize, which would halve the speed of OpenVINO's."""
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1 if self.name == "openvino" else threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
     def runner(self, network: nn.Module, window: int, calibration: Callable[[], Tensor], calibration_id: str) -> Runner:
         """`calibration` gives int8 its frames, and is called only if none is cached under `calibration_id`."""

@@ -89,7 +89,7 @@ class OpenVinoRunner:
         return self._queues[goal]
 
     def __call__(self, frames: Tensor) -> Tensor:
-        queue = self._queue("LATENCY")
+        queue = self._queue("LATENCY" if len(frames) == 1 else "THROUGHPUT")  # one frame per core is a quarter faster
         logits = np.empty(frames.shape, np.float32)
         queue.set_callback(lambda request, index: np.copyto(logits[index], request.get_output_tensor().data[0]))
         for index, frame in enumerate(frames.contiguous().numpy()):

@@ -31,8 +31,8 @@ class Segmenter:
         return self.pipeline(scan, PsaOption(psa).value)
 
     def segment_frame(self, frame: np.ndarray) -> np.ndarray:
-        """The mask of one live (rows, columns) frame, cleaned on its own."""
-        return self.pipeline(frame).mask.reshape(frame.shape)
+        """The mask of one live (rows, columns) frame, from a single view and cleaned on its own."""
+        return self.pipeline(frame, live=True).mask.reshape(frame.shape)
 
 
 def segment_all(scans: PathLike | Sequence[PathLike], model: PathLike, output: PathLike, **settings: Any) -> list[Path]:

@@ -18,6 +18,7 @@ warmup: 0
 soft_labels: false
 sampling_method: halved
 resolution: 224 # above 224, the network trains on windows and slides over each frame
+second_view: false # the trained model averages each frame with a mirrored view
 precision: auto
 pretrained: https://storage.googleapis.com/vit_models/imagenet21k/R50+ViT-B_16.npz # or a path, or none
 finetune: null # a trained model to go on from
@@ -54,6 +55,7 @@ sampling:
   _target_: microseg_monai.components.Sampling
   method: "@sampling_method"
   size: "@resolution"
+  second_view: "@second_view"
 split:
   _target_: microseg_monai.components.split_by_patient
   dataset_dir: "@dataset_dir"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import IO
 
+import cv2
 import numpy as np
 from pydicom import Dataset, dcmread
 from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder
@@ -29,9 +30,10 @@ def decode_series(files: Sequence[DicomFile], order: np.ndarray | None) -> Frame
     def decode(index: int) -> None:
         file, slots = files[index], places[starts[index] : starts[index + 1]]
         with reading(file.location, "DICOM"), file.location.open("rb") as stream:
-            decoded = 0
-            for slot, frame in zip(slots, _grey_frames(file, stream), strict=False):
-                pixels[slot] = frame
+            has_palette = file.header.PhotometricInterpretation == "PALETTE COLOR"
+            palette, decoded = _grey_palette(file.header) if has_palette else None, 0
+            for slot, (frame, properties) in zip(slots, _stored_frames(file, stream), strict=False):
+                _store_grey(frame, str(properties["photometric_interpretation"]), palette, pixels[slot])
                 decoded += 1
             if decoded < len(slots):
                 raise InputError(f"{file.location}: is truncated: it holds {decoded} of {len(slots)} frames")
@@ -87,16 +89,17 @@ def _stored_frames(file: DicomFile, stream: IO[bytes]) -> Iterator[tuple[np.ndar
     return decoder.iter_array(stream, raw=True, decoding_plugin=plugin, **options)  # type: ignore[arg-type]
 
 
-def _grey_frames(file: DicomFile, stream: IO[bytes]) -> Iterator[np.ndarray]:
-    palette = _grey_palette(file.header) if file.header.PhotometricInterpretation == "PALETTE COLOR" else None
-    for frame, decoded in _stored_frames(file, stream):
-        if palette is not None:
-            yield palette[frame]
-        elif frame.ndim == 3:
-            is_luma = str(decoded["photometric_interpretation"]).startswith("YBR_FULL")
-            yield frame[..., 0] if is_luma else luminance(frame)
-        else:
-            yield frame
+def _store_grey(frame: np.ndarray, colour_space: str, palette: np.ndarray | None, target: np.ndarray) -> None:
+    if palette is not None:
+        target[:] = palette[frame]
+    elif frame.ndim == 2:
+        target[:] = frame
+    elif colour_space.startswith("YBR_FULL"):
+        target[:] = frame[..., 0]
+    elif frame.dtype == target.dtype == np.uint8:
+        cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY, target)  # the scanner's usual form, so without a copy
+    else:
+        target[:] = luminance(frame)
 
 
 def _grey_palette(dataset: Dataset) -> np.ndarray:

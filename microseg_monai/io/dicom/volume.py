@@ -1,6 +1,6 @@
 """A reconstructed volume as an axial DICOM series, with its segmentation."""
 
-from copy import deepcopy
+from copy import copy
 from typing import Any
 
 import highdicom as hd
@@ -51,8 +51,9 @@ def axial_series(image: np.ndarray, affine: np.ndarray, source: Dataset, comment
 
     series: list[Dataset] = []
     for index, pixels in enumerate(slices):
-        dataset = deepcopy(first)
-        dataset.SOPInstanceUID = dataset.file_meta.MediaStorageSOPInstanceUID = generate_uid()
+        dataset = Dataset({element.tag: copy(element) for element in first})  # a deep copy takes ten times as long
+        dataset.ensure_file_meta()
+        dataset.file_meta.TransferSyntaxUID, dataset.SOPInstanceUID = ExplicitVRLittleEndian, generate_uid()
         dataset.InstanceNumber = index + 1
         dataset.ImagePositionPatient = _decimals(-right, -anterior, inferior + index * voxel)
         dataset.PixelData = pixels.tobytes() + b"\0" * (pixels.size % 2)

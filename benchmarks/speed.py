@@ -35,7 +35,7 @@ def floor_ms(name: str) -> float:
 
 
 def report(work: str, plain_ms: float, ours_ms: float, floor: float | None = None) -> None:
-    print_row(work, f"{plain_ms:.3g}", f"{ours_ms:.3g}", f"{plain_ms / ours_ms:.1f}×", f"{floor:.2g}" if floor else "")
+    print_row(work, f"{plain_ms:.1f}", f"{ours_ms:.2f}", f"{plain_ms / ours_ms:.1f}×", f"{floor:.2f}" if floor else "")
 
 
 def compare(work: str, plain_model: Path, ours, frames: np.ndarray, floor: float | None, rounds: int = 3) -> None:
@@ -49,6 +49,8 @@ def compare(work: str, plain_model: Path, ours, frames: np.ndarray, floor: float
 def inference(model, scratch: Path, precision: str = "auto") -> None:
     frames = native_phantom(300 if ON_GPU else 24).scan.frames
     for name in PUBLISHED:
+        if precision == "int8" and not model(name).is_dir():
+            continue  # random weights fail the calibration's own check
         segmenter = Segmenter(model(name), precision=precision)
         floor = floor_ms(name) / (2 if precision == "int8" else 1)
         compare(f"{name}, {precision}", model(name), partial(segmenter.segment, frames), frames, floor)
@@ -78,7 +80,12 @@ def training(model, scratch: Path) -> None:
 
 def _train_both(name: str, scratch: Path, pictures: baseline.HalvedPictures) -> None:
     places = {"dataset_dir": scratch / "data", "bundle_root": scratch / f"trained-{name}"}
-    settings = {"pretrained": "none", "train#trainer#max_epochs": 4, "train#handlers#0#min_seconds": np.inf}
+    settings = {
+        "pretrained": "none",
+        "cuda_graphs": True,
+        "train#trainer#max_epochs": 4,
+        "train#handlers#0#min_seconds": np.inf,
+    }
     parser = parse_config([shipped_configs(name) / "train.yaml"], places | settings)
     plain = baseline.plain_network(parser.get_parsed_content("network"), DEVICE).to(
         memory_format=torch.contiguous_format

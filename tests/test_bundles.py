@@ -11,7 +11,7 @@ import yaml
 from monai import bundle
 
 from microseg_monai import Segmenter
-from tests.helpers import ROOT, SMALL, load_nifti, microseg, read_json, real_data
+from tests.helpers import ROOT, SMALL, load_nifti, microseg, read_json, real_data, write_json
 
 NAMES = ["microsegnet", "hefflpnet"]
 
@@ -71,8 +71,11 @@ def test_the_bundle_the_command_and_python_give_one_mask(model, sweep, tmp_path)
 
 @pytest.mark.parametrize("name", NAMES)
 def test_verify_net_in_out(name):
-    # It raises on a wrong number of channels or type, so passing is the result.
-    bundle.verify_net_in_out("network_def", config(name, "metadata.json"), config(name, "inference.yaml"))
+    files = config(name, "metadata.json"), config(name, "inference.yaml")
+    bundle.verify_net_in_out("network_def", *files)
+    wrong = {"_meta_#network_data_format#outputs#pred#num_channels": 2}
+    with pytest.raises(ValueError, match="channel number"):
+        bundle.verify_net_in_out("network_def", *files, **wrong)
 
 
 @pytest.mark.parametrize("name", [*NAMES, "trained"])
@@ -80,7 +83,7 @@ def test_verify_metadata(name, model, tmp_path):
     metadata = str(model / "configs" / "metadata.json") if name == "trained" else config(name, "metadata.json")
     schema = str(shutil.copy(real_data("meta_schema_20240725.json"), tmp_path))
     bundle.verify_metadata(metadata, schema)
-    (tmp_path / "broken.json").write_text(open(metadata).read().replace('"monai_version"', '"other"'))  # noqa: PTH123, SIM115
+    write_json(tmp_path / "broken.json", {k: v for k, v in read_json(metadata).items() if k != "monai_version"})
     with pytest.raises(ValueError, match="monai_version"):
         bundle.verify_metadata(str(tmp_path / "broken.json"), schema)
 

@@ -72,7 +72,7 @@ class MixedPrecisionInferer(Inferer):
         cuda_graphs: on a single GPU, replay the forward and backward passes as graphs.
     """
 
-    def __init__(self, precision: str = "auto", cuda_graphs: bool = True) -> None:
+    def __init__(self, precision: str = "auto", cuda_graphs: bool = False) -> None:
         self.precision, self.cuda_graphs = precision, cuda_graphs
         self._graphs: dict[torch.Size, Callable] = {}
 

@@ -20,6 +20,7 @@ sampling_method: halved
 resolution: 224 # above 224, the network trains on windows and slides over each frame
 second_view: false # the trained model averages each frame with a mirrored view
 precision: auto
+cuda_graphs: false # replay each step as CUDA graphs; not yet checked on a GPU with this network
 pretrained: https://storage.googleapis.com/vit_models/imagenet21k/R50+ViT-B_16.npz # or a path, or none
 finetune: null # a trained model to go on from
 
@@ -108,6 +109,7 @@ train:
   inferer:
     _target_: microseg_monai.components.MixedPrecisionInferer
     precision: "@precision"
+    cuda_graphs: "@cuda_graphs"
   handlers:
     - _target_: microseg_monai.components.Resume
       output: "@output"

@@ -50,4 +50,4 @@ def _solid_areas(mean: np.ndarray, black: int) -> np.ndarray:
             return (labels == label).view(np.uint8)  # a side-fire strip; a dark sector comes in pieces instead
         is_banner = height < len(mean) / 5 and np.bincount(mean[labels == label]).max() > area / 2
         kept[label] = not is_banner
-    return kept.take(labels)
+    return kept[np.asarray(labels, np.int32)]

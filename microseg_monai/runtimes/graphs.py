@@ -1,5 +1,6 @@
 """Replay a training pass as CUDA graphs. At the papers' batch sizes, Python cannot feed a GPU fast enough."""
 
+import warnings
 from collections.abc import Callable
 
 import torch
@@ -19,7 +20,7 @@ class _Outputs(nn.Module):
 def graphed(network: nn.Module, example: Tensor) -> Callable:
     """For inputs shaped like `example`. Call it under autocast with the cast cache off."""
     # Capture happens on a side stream, on purpose.
-    torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
+    warnings.filterwarnings("ignore", "The AccumulateGrad node's stream does not match")
     # Capturing runs the network, which must leave no trace in its statistics or in the random stream.
     buffers = [buffer.clone() for buffer in network.buffers()]
     with torch.random.fork_rng([example.device]):

@@ -97,6 +97,7 @@ def test_a_full_size_network_fits_real_images(name, precision, tmp_path):
         {"image": str(path), "label": str(path.parents[1] / "masks" / f"{path.stem}_Annotation.png")} for path in images
     ]
     data = write_json(tmp_path / "two.json", {"training": cases})
-    train(data, tmp_path / "model", name, epochs=50, learning_rate=0.2, pretrained="none", precision=precision)
+    recipe = {"epochs": 50, "learning_rate": 2e-3, "validation_fraction": 0, "augmentation": {"_target_": "Compose"}}
+    train(data, tmp_path / "model", name, "tuned", pretrained="none", precision=precision, **recipe)
     scores = evaluate(data, tmp_path / "scores", tmp_path / "model", precision=precision, runtime="torch")
-    assert scores["strict"]["dice"] > 0.9
+    assert scores["strict"]["dice"] > 0.93

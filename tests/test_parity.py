@@ -64,8 +64,10 @@ def test_googles_weights_give_the_authors_tokens(tmp_path):
     assert torch.allclose(larger.positions[0, [0, -1]], encoder.positions[0, [0, -1]])
 
 
-def test_exact_paper_gives_the_authors_mask(authors_checkpoint):
-    result = Segmenter(authors_checkpoint("hefflpnet"), exact_paper=True).segment(standin.standin_native_frame())
+@pytest.mark.parametrize("runtime", ["auto", "openvino"])
+def test_exact_paper_gives_the_authors_mask(runtime, authors_checkpoint):
+    segmenter = Segmenter(authors_checkpoint("hefflpnet"), exact_paper=True, runtime=runtime)
+    result = segmenter.segment(standin.standin_native_frame())
     expected = np.load(standin.HERE / "hefflpnet.mask.npz")["mask"]
     assert expected.any()
     assert np.mean(result.mask[0] != expected) <= 0.0002

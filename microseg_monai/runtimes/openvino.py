@@ -37,13 +37,28 @@ def import_openvino() -> Any:
     return openvino
 
 
+def _spell_out_group_norms(model: Any) -> Any:
+    """OpenVINO 2026.5 crashes as it compiles its own GroupNormalization in float32. This is the same arithmetic."""
+    ops = import_openvino().opset13
+    for node in model.get_ordered_ops():
+        if node.get_type_name() == "GroupNormalization":
+            features, scale, bias = node.input_values()
+            shape, settings = list(features.get_shape()), node.get_attributes()
+            groups = ops.reshape(features, [1, settings["num_groups"], -1, shape[3]], False)
+            normal = ops.reshape(ops.mvn(groups, [2, 3], True, settings["epsilon"], "inside_sqrt"), shape, False)
+            scale, bias = (ops.constant(part.get_node().get_data().reshape(1, -1, 1, 1)) for part in (scale, bias))
+            node.output(0).replace(ops.add(ops.multiply(normal, scale), bias).output(0))
+    return model
+
+
 def export(network: nn.Module, window: int) -> Any:
     """For one frame at a time, which keeps a CPU's cache warm and makes a mask independent of its batch."""
     example = torch.rand(1, 1, window, window)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         traced = torch.jit.trace(fold(network), example, check_trace=False)
-        return import_openvino().convert_model(traced, example_input=example, input=list(example.shape))
+        model = import_openvino().convert_model(traced, example_input=example, input=list(example.shape))
+    return _spell_out_group_norms(model)
 
 
 def cached_export(network: nn.Module, window: int, variant: str, build: Callable[[], Any]) -> Any:

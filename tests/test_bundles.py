@@ -110,3 +110,11 @@ def test_the_wheel_ships_the_bundles_and_templates(tmp_path):
     files = [path for path in (ROOT / "bundles").rglob("*") if path.is_file()]
     assert {f"microseg_monai/{path.relative_to(ROOT).as_posix()}" for path in files} <= shipped
     assert "microseg_monai/reports/templates/case.html" in shipped
+
+
+@pytest.mark.parametrize("name", ["docs/README.md", "configs/train.yaml"])
+def test_training_leaves_another_projects_files(name, tiny_data, tmp_path):
+    (tmp_path / name).parent.mkdir()
+    (tmp_path / name).write_text("mine")
+    assert "is no bundle" in microseg("train", tiny_data, "--network", "lite", "--output", tmp_path, status=1)
+    assert (tmp_path / name).read_text() == "mine"

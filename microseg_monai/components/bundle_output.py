@@ -49,8 +49,9 @@ class BundleOutput:
         if self.weights_file.exists() and not overwrite:
             raise OutputError(f"{folder}: already holds a trained model. Choose another folder, or add --overwrite.")
         is_bundle = (self.folder / "configs" / "metadata.json").is_file()
-        if not is_bundle and (self.folder / "docs" / "README.md").exists():
-            raise OutputError(f"{folder}: has a docs/README.md of its own, and is no bundle. Choose a new folder.")
+        taken = [*self.folder.glob("docs/README.md"), *self.folder.glob("configs/[!.]*")]
+        if taken and not is_bundle:
+            raise OutputError(f"{folder}: is no bundle, and has its own {taken[0].name}. Choose a new folder.")
 
     @property
     def recipe(self) -> str:

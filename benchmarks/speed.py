@@ -59,7 +59,7 @@ def inference(model, scratch: Path, precision: str = "auto") -> None:
 def fast(model, scratch: Path) -> None:
     scan, segmenter = native_phantom(300).scan, Segmenter(model("microsegnet"), fast=True)
     compare("microsegnet, --fast", model("microsegnet"), partial(segmenter.segment, scan), scan.frames, None, rounds=1)
-    print(f"  {segmenter.pipeline.inferer.last_run['frames_inferred']} of 300 frames inferred")
+    print(f"  {segmenter.segment(scan).settings['frames_inferred']} of 300 frames inferred")
 
 
 def live(model, scratch: Path) -> None:

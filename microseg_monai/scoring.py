@@ -1,26 +1,27 @@
 """Score masks on a dataset's untouched native labels. Nothing here needs torch."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
-
 from microseg_monai.core.errors import InputError, raise_if_any
-from microseg_monai.core.files import PathLike
+from microseg_monai.core.files import PathLike, short_hash
+from microseg_monai.core.ranks import ALONE, Ranks
 from microseg_monai.core.scan import Mask, Scan
 from microseg_monai.datasets.cases import Case, load_case, patient_of
 from microseg_monai.datasets.check import try_each
 from microseg_monai.datasets.layouts import open_dataset
 from microseg_monai.datasets.pairing import MaskIndex, images_in, last_number
 from microseg_monai.fan.measure import imaged_volume_ml, measure
-from microseg_monai.io.formats import read_image
 from microseg_monai.io.masks import read_mask
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.metrics.protocols import score_case
 from microseg_monai.reports.case_folder import stored_summary
-from microseg_monai.reports.scores import ScoredCase, refuse_foreign_scores, write_scores
+from microseg_monai.reports.pictures import worst_frame
+from microseg_monai.reports.scores import ScoredCase, refuse_foreign_scores, summarise_scores, write_scores
 from microseg_monai.reports.terminal import score_lines
 
 logger = logging.getLogger(__name__)
@@ -61,10 +62,7 @@ class StoredPredictions:
         names = Path(case["image"]).name, scan.name, Path(case["label"]).name
         if not (path := next(filter(None, map(index.find, names)), None)):
             raise InputError(f"{case['image']}: has no prediction in {self.folder}")
-        # --label describes the truth. A prediction of zeros and ones is the gland, whatever that label is.
-        labels = read_image(path, as_labels=True) if self.label is not None else None
-        binary = labels and not labels.segments and np.isin(labels.pixels, (0, 1, 255)).all()
-        return read_mask(path, scan, None if binary else self.label, trust_order=public)
+        return read_mask(path, scan, self.label, trust_order=public, or_binary=True)  # --label describes the truth
 
     def was_trained_on(self, scan: Scan) -> None:
         return None
@@ -75,19 +73,52 @@ class StoredPredictions:
         return {"model": models[0] if len(models) == 1 else None, "notices": notices}
 
 
-def score_dataset(
-    data: PathLike | None,
-    predictions: Predictions,
-    output: PathLike,
-    geometry: Mapping[str, Any] | None = None,
-    label: int | str | None = None,
-) -> dict[str, Any]:
-    """Scores the test part, if there is one. Any bad case stops it: leaving one out would flatter the mean."""
-    dataset, options = open_dataset(data), GeometryOptions(**geometry or {})
-    refuse_foreign_scores(Path(output))
+@dataclass(frozen=True)
+class Scoring:
+    """How a dataset is read and scored. With `pictures`, each case also gets one of its worst frame."""
 
-    def score(case: Case) -> ScoredCase:
-        labelled = load_case(case, options, label)
+    geometry: Mapping[str, Any] | None = None
+    label: int | str | None = None
+    ranks: Ranks = ALONE
+    pictures: bool = False
+
+    @cached_property
+    def options(self) -> GeometryOptions:
+        return GeometryOptions(**self.geometry or {})
+
+    @property
+    def identity(self) -> str:
+        """Changes with the options, and with the content of the tables that they name."""
+        return repr((self.options.identity, self.label))
+
+    def problems(self, cases: Sequence[Case]) -> list[str]:
+        return try_each(cases, lambda case: load_case(case, self.options, self.label).scan.name, "Checking")[1]
+
+    def dataset(self, data: PathLike | None, predictions: Predictions, output: PathLike) -> dict[str, Any]:
+        """Scores the test part, if there is one, and returns the summary."""
+        dataset = open_dataset(data)
+        refuse_foreign_scores(Path(output))
+        part, cases = list(dataset.parts.items())[-1]
+        scored = self.cases(cases, predictions, dataset.path)
+        return self.report(output, scored, predictions.describe() | {"part": part})
+
+    def cases(self, cases: Sequence[Case], predictions: Predictions, source: object) -> list[ScoredCase]:
+        """Any bad case stops it: leaving one out would flatter the mean."""
+        scored, problems = try_each(self.ranks.share(cases), partial(self._case, predictions), "Scoring")
+        raise_if_any(self.ranks.collect(problems), f"{source} cannot be scored")
+        return self.ranks.collect(scored)
+
+    def report(self, output: PathLike, scored: Sequence[ScoredCase], context: dict[str, Any]) -> dict[str, Any]:
+        if seen := sum(bool(case.seen_in_training) for case in scored):
+            context["notices"].append(f"The model was trained on {seen} of these {len(scored)} scans: this is no test.")
+        summary = summarise_scores(scored) | context
+        if self.ranks.is_first:
+            write_scores(Path(output), scored, summary)
+            logger.info("\n".join(score_lines(summary)))
+        return summary
+
+    def _case(self, predictions: Predictions, case: Case) -> ScoredCase:
+        labelled = load_case(case, self.options, self.label)
         scan, truth = labelled.scan, labelled.truth
         predicted = predictions.mask(case, scan)
         truth_ml = predicted_ml = None
@@ -95,20 +126,12 @@ def score_dataset(
             predicted_ml = imaged_volume_ml(scan, predicted)
         return ScoredCase(
             scan.name,
-            scan.name if scan.storage.format == "dicom" else patient_of(case),
+            short_hash(patient_of(case)) if scan.storage.format == "dicom" else patient_of(case),  # folders name people
             score_case(truth, predicted, scan.spacing, labelled.other_readers),
             scan.geometry.sources.get("spacing_mm", "unknown"),
             truth_ml,
             predicted_ml,
             predictions.was_trained_on(scan),
+            None if scan.angles is None else scan.angles.tolist(),
+            worst_frame(scan, truth, predicted) if self.pictures else None,
         )
-
-    part, cases = list(dataset.parts.items())[-1]
-    scored, problems = try_each(cases, score, "Scoring")
-    raise_if_any(problems, f"{dataset.path} cannot be scored")
-    context: dict[str, Any] = predictions.describe() | {"part": part}
-    if seen := sum(bool(case.seen_in_training) for case in scored):
-        context["notices"].append(f"The model was trained on {seen} of these {len(scored)} scans: this is no test.")
-    summary = write_scores(Path(output), scored, context)
-    logger.info("\n".join(score_lines(summary)))
-    return summary

@@ -1,8 +1,14 @@
 """Small networks, files and commands that several tests use."""
 
+import csv
 import json
 import os
+import re
 import shutil
+import socket
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import nibabel
@@ -39,6 +45,53 @@ def microseg(*arguments, status=0):
     result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result.output
+
+
+def rows(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+def only_case(output):
+    (result,) = output.glob("[!.]*/result.json")
+    return result.parent
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def command(*arguments):
+    """The command line, for a process of its own."""
+    return [sys.executable, "-m", "microseg_monai", *map(str, arguments)]
+
+
+def code_block(page, containing):
+    """The one fenced block of a page that has this text, and its language."""
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    (block,) = (block for block in blocks if containing in block[1])
+    return block
+
+
+def documented(page, containing, folder, **placeholders):
+    """Runs a block of the manual in `folder`, in a process of its own. Returns what it printed."""
+    language, code = code_block(page, containing)
+    for text, value in placeholders.items():
+        code = code.replace(text, str(value))
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    run = ["bash", "-ec", code] if language == "bash" else [sys.executable, "-c", code]
+    done = subprocess.run(run, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def kill_when(arguments, ready):
+    with subprocess.Popen(arguments) as process:
+        while not ready() and process.poll() is None:
+            time.sleep(0.005)
+        assert process.poll() is None, "it ended before it could be killed"
+        process.kill()
 
 
 def read_json(path):

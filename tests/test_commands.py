@@ -1,6 +1,5 @@
 """`segment`, `measure`, `evaluate` and `demo`, as users run them."""
 
-import csv
 import json
 import shutil
 import subprocess
@@ -13,16 +12,17 @@ from PIL import Image
 
 from microseg_monai import read_scan
 from microseg_monai.io.dicom.phantom_series import phantom_datasets
-from tests.helpers import load_nifti, microseg, read_json, real_data, save_nifti, save_series, write_json
-
-
-def rows(path):
-    return list(csv.DictReader(path.read_text().splitlines()))
-
-
-def only_case(output):
-    (result,) = output.glob("*/result.json")
-    return result.parent
+from tests.helpers import (
+    load_nifti,
+    microseg,
+    only_case,
+    read_json,
+    real_data,
+    rows,
+    save_nifti,
+    save_series,
+    write_json,
+)
 
 
 def test_a_sweep_gives_everything_and_no_identity(model, sweep, phantom, tmp_path):

@@ -15,7 +15,7 @@ from microseg_monai.phantom import make_phantom
 from microseg_monai.runtimes.batching import Batcher
 from microseg_monai.runtimes.hardware import has_bf16
 from microseg_monai.runtimes.keyframes import Keyframes
-from tests.helpers import dice
+from tests.helpers import dice, noise
 
 CPU = torch.device("cpu")
 needs_bf16 = pytest.mark.skipif(not has_bf16(CPU), reason="this CPU has no bf16")
@@ -103,7 +103,7 @@ def test_a_damaged_cache_is_rebuilt(model, phantom, tmp_path, monkeypatch):
 
 
 def test_no_copy_of_the_sweep_is_made(model):
-    frames, segmenter = np.full((200, 400, 600), 90, np.uint8), Segmenter(model)
+    frames, segmenter = noise((200, 400, 600)), Segmenter(model)
     segmenter.segment(frames[:1])
     tracemalloc.start()
     segmenter.segment(frames)

@@ -43,6 +43,9 @@ def test_the_index_leads_to_a_working_report(page, model, phantom, tmp_path):
     assert page.locator("#frame").get_attribute("href") != middle
     page.locator("#plot").click()
     expect(page.locator("#outline")).to_be_visible()
+    expect(page.locator("#doubt")).to_be_hidden()
+    page.locator("#show-doubt").check()
+    expect(page.locator("#doubt")).to_be_visible()
     page.locator("#show-outline").uncheck()
     expect(page.locator("#outline")).to_be_hidden()
 

@@ -11,13 +11,13 @@ import pytest
 import SimpleITK as sitk
 import trimesh
 
-from microseg_monai import read_scan
+from microseg_monai import find_scans, read_scan, segment_all
 from microseg_monai.components import LoadScand, ScanConvertd
 from microseg_monai.components.axes import to_host
 from microseg_monai.io.dicom.phantom_series import phantom_datasets
-from microseg_monai.reports.case_folder import write_case
+from microseg_monai.reports.case_folder import CaseFolder
 from microseg_monai.results import Result
-from tests.helpers import PROFILE, program, save_series
+from tests.helpers import PROFILE, load_nifti, program, save_series
 from tests.test_measuring import TRUE_ML, ellipsoid
 
 CENTRE = np.array([11, 29, 20])
@@ -39,7 +39,7 @@ def written(folder, directions):
     scan = read_scan(save_series(folder / "sweep", datasets[::-1]), geometry="fan", **directions)
     mask = np.zeros_like(scan.frames)
     mask[:, :300] = scan.frames[:, :300] == 200
-    return write_case(folder / "case", Result(scan, mask, MODEL, RUN))
+    return CaseFolder(folder / "case").write(Result(scan, mask, np.zeros((len(mask), 8, 8)), MODEL, RUN), {})
 
 
 @pytest.fixture(scope="module", params=SITES)
@@ -125,9 +125,35 @@ def test_without_both_directions_nothing_claims_the_patients_axes(tmp_path):
     assert b"probe axes" in nibabel.load(folder / "reconstruction.nii.gz").header["descrip"].item()
     assert b"probe axes" in (folder / "gland.stl").read_bytes()[:80]
     assert trimesh.load(folder / "gland.stl").center_mass == pytest.approx(CENTRE, abs=0.15)
-    assert [path.name for path in (folder / "dicom").iterdir()] == ["sr.dcm"]
+    assert sorted(path.name for path in (folder / "dicom").iterdir()) == ["seg.dcm", "sr.dcm"]
+    assert "FrameOfReferenceUID" not in pydicom.dcmread(folder / "dicom" / "seg.dcm")
     assert_valid_dicom(folder / "dicom" / "sr.dcm")
     assert reported_ml(folder / "dicom" / "sr.dcm") == pytest.approx(TRUE_ML, rel=0.01)
+
+
+@pytest.mark.parametrize("is_cine", [False, True])
+def test_a_seg_on_the_source_frames_names_each_of_them(is_cine, model, phantom, tmp_path):
+    scan = replace(phantom.scan, frames=phantom.scan.frames[:, :239, :341])  # frames that end within a byte
+    datasets = list(phantom_datasets(scan))[::-1]
+    for number, dataset in enumerate(datasets):
+        dataset.InstanceNumber = number
+    if is_cine:
+        datasets[0].SOPClassUID = pydicom.uid.UltrasoundMultiFrameImageStorage
+        datasets[0].set_pixel_data(scan.frames[::-1].copy(), "MONOCHROME2", 8)
+        del datasets[1:]
+    source, angles = save_series(tmp_path / "sweep", datasets), {"angles": scan.angles[::-1].tolist()}
+    (folder,) = segment_all(source, model, tmp_path / "out", geometry=angles)
+    assert_valid_dicom(folder / "dicom" / "seg.dcm")
+    seg, uids = pydicom.dcmread(folder / "dicom" / "seg.dcm"), [dataset.SOPInstanceUID for dataset in datasets]
+    found = np.zeros_like(scan.frames)
+    for pixels, group in zip(seg.pixel_array, seg.PerFrameFunctionalGroupsSequence, strict=True):
+        (named,) = group.DerivationImageSequence[0].SourceImageSequence
+        found[uids.index(named.ReferencedSOPInstanceUID) + named.get("ReferencedFrameNumber", 1) - 1] = pixels
+    assert found.any() and np.array_equal(found[::-1], load_nifti(folder / "mask.nii.gz"))
+
+
+def test_our_reconstruction_is_no_scan_when_a_pacs_returns_it(case):
+    assert find_scans(case[0] / "dicom") == []
 
 
 def test_the_transform_with_the_probe_on_top():

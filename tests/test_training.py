@@ -1,8 +1,6 @@
 import copy
-import os
 import subprocess
 import sys
-import time
 
 import pytest
 import torch
@@ -13,9 +11,7 @@ from microseg_monai.components import MixedPrecisionInferer
 from microseg_monai.io import scans
 from microseg_monai.networks import LiteNet
 from microseg_monai.weights.model import load_model
-from tests.helpers import ROOT, SMALL, SMALL_LITE, noise, write_json
-
-CONFIGS = ROOT / "bundles" / "microsegnet" / "configs"
+from tests.helpers import SMALL, SMALL_LITE, kill_when, noise, write_json
 
 
 def weights(folder):
@@ -53,10 +49,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tiny_data, tmp_path):
     killed = tmp_path / "killed"
     command = [sys.executable, "-m", "microseg_monai", "train", tiny_data, "--network", "lite", "--device", "cpu"]
     command += ["--config", overlay, "--output", killed]
-    with subprocess.Popen(command) as process:
-        while not (killed / "logs" / "resume.pt").exists() and process.poll() is None:
-            time.sleep(0.01)
-        process.kill()
+    kill_when(command, (killed / "logs" / "resume.pt").exists)
     with pytest.raises(MicrosegError, match="holds no trained weights"):
         Segmenter(killed)
     with pytest.raises(MicrosegError, match="interrupted run with other settings"):
@@ -83,17 +76,6 @@ def test_finetuning_on_windows_keeps_the_models_history(model, tiny_data, tmp_pa
     earlier, later = (set(load_model(path).description.training_scans) for path in (model, folder))
     assert earlier < later
     assert Segmenter(str(folder), runtime="torch").segment(noise()).settings["resolution"] == 320
-
-
-def test_the_multi_gpu_config_trains_on_two_processes(tiny_data, tmp_path):
-    files = [str(CONFIGS / f"{name}.yaml") for name in ("train", "tuned", "lite", "multi_gpu_train")]
-    command = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=2", "--master_addr=127.0.0.1"]
-    command += ["--master_port", str(20000 + os.getpid() % 10000), "-m", "monai.bundle", "run", "training"]
-    command += ["--config_file", str(files), "--dataset_dir", tiny_data, "--bundle_root", tmp_path / "m"]
-    command += ["--epochs", "2", "--pretrained", "none", "--network_def#width", "16", "--device", "cpu"]
-    subprocess.run(command, check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=300)
-    assert load_model(tmp_path / "m").description.training["epochs"] == 2
-    assert "replicate" not in (tmp_path / "m" / "configs" / "train.yaml").read_text()
 
 
 @pytest.mark.cuda

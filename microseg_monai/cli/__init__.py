@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from microseg_monai.cli import data, models, scans
-from microseg_monai.core.errors import MicrosegError
+from microseg_monai.cli import data, hosts, models, scans
+from microseg_monai.core.errors import MicrosegError, plain_message
 from microseg_monai.core.version import __version__
 
 
@@ -14,11 +14,8 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except MicrosegError as error:
-            raise click.ClickException(str(error)) from error
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(f"{place}{error.strerror or error}") from error
+        except (MicrosegError, OSError) as error:
+            raise click.ClickException(plain_message(error)) from error
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
@@ -35,6 +32,10 @@ class _Commands(click.Group):
         data.check,
         models.train,
         models.evaluate,
+        models.ensemble,
+        models.study,
+        hosts.label,
+        hosts.deploy,
         models.bundles,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

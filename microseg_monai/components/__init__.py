@@ -1,17 +1,18 @@
 """Everything that a bundle's config names in `_target_`. Trained bundles store these names."""
 
 from microseg_monai.components.augmentation import RandUltrasoundd, RandWindowd
-from microseg_monai.components.batch import BatchSegmenter, ScanDataset
-from microseg_monai.components.bundle_output import BundleOutput, SaveBundle
+from microseg_monai.components.batch import BatchSegmenter, list_scans
+from microseg_monai.components.bundle_output import BundleOutput
 from microseg_monai.components.distributed import join_ranks, leave_ranks, replicate
 from microseg_monai.components.frames import FrameDataset, FrameStore, SampleFramesd, frame_loader
 from microseg_monai.components.inferer import SweepInferer, WindowInferer
-from microseg_monai.components.loading import LoadCased, LoadScand, ProbeDownd
+from microseg_monai.components.loading import FileOrderd, LoadCased, LoadScand, ProbeDownd
 from microseg_monai.components.mask_cleanup import CleanMaskd
 from microseg_monai.components.monitoring import Monitor
 from microseg_monai.components.pipeline import Pipeline, open_pipeline
 from microseg_monai.components.reader import SweepReader
 from microseg_monai.components.resuming import Resume
+from microseg_monai.components.saving import SaveBundle
 from microseg_monai.components.scan_conversion import ScanConvertd
 from microseg_monai.components.schedule import RateSchedule
 from microseg_monai.components.scoring import Scorer
@@ -26,6 +27,7 @@ __all__ = [
     "BatchSegmenter",
     "BundleOutput",
     "CleanMaskd",
+    "FileOrderd",
     "FrameDataset",
     "FrameStore",
     "HardRegiond",
@@ -45,7 +47,6 @@ __all__ = [
     "Sampling",
     "SaveBundle",
     "ScanConvertd",
-    "ScanDataset",
     "Scorer",
     "StartingPoint",
     "SweepInferer",
@@ -54,6 +55,7 @@ __all__ = [
     "frame_loader",
     "join_ranks",
     "leave_ranks",
+    "list_scans",
     "load_model",
     "open_pipeline",
     "pick_device",

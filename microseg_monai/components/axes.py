@@ -7,10 +7,10 @@ from torch import Tensor
 
 
 def to_host(frames: np.ndarray | Tensor) -> Tensor:
-    """(frames, rows, columns) as (1, columns, rows, frames), which is how MONAI loads a volume."""
+    """([channels,] frames, rows, columns) as (channels, columns, rows, frames), which is how MONAI loads a volume."""
     if isinstance(frames, np.ndarray):
         frames = torch.from_numpy(np.require(frames, requirements=["C", "W"]))
-    return frames.permute(2, 1, 0)[None]
+    return (frames[None] if frames.ndim == 3 else frames).permute(0, 3, 2, 1)
 
 
 def to_frames(volume: Tensor) -> Tensor:

@@ -2,94 +2,119 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from monai.data import Dataset
 from monai.utils import ensure_tuple
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
+from microseg_monai.components.distributed import joined_ranks
 from microseg_monai.components.pipeline import Pipeline
 from microseg_monai.core.errors import InputError, MicrosegError, OutputError, WeightsError
-from microseg_monai.core.files import PathLike
+from microseg_monai.core.files import PathLike, short_hash
 from microseg_monai.io.psa import PsaOption
 from microseg_monai.io.scans import find_all
 from microseg_monai.io.search import ScanSource
 from microseg_monai.reports.batch_folder import BatchFolder
-from microseg_monai.reports.case_folder import refuse_if_edited, write_case
+from microseg_monai.reports.case_folder import CaseFolder
 from microseg_monai.reports.terminal import case_line
 
 logger = logging.getLogger(__name__)
 
 
-class ScanDataset(Dataset):
-    """`{"image": source}` for each scan under one path or several."""
+def list_scans(paths: PathLike | Sequence[PathLike] | None) -> list[ScanSource]:
+    if not paths:
+        raise InputError("No scans were given: add --dataset_dir PATH")
+    found = find_all(ensure_tuple(paths))
+    if found.skipped:
+        logger.info("Files skipped, as they are not scans: %d", found.skipped)
+    return found.scans
 
-    def __init__(self, data: PathLike | Sequence[PathLike] | None) -> None:
-        if not data:
-            raise InputError("No scans were given: add --dataset_dir PATH")
-        found = find_all(ensure_tuple(data))
-        if found.skipped:
-            logger.info("Files skipped, as they are not scans: %d", found.skipped)
-        super().__init__([{"image": source} for source in found.scans])
+
+@dataclass(frozen=True)
+class _Outcome:
+    summary: dict[str, Any] | None = None
+    error: str = ""
+    left_alone: bool = False  # the folder was refused, so what it holds still stands
 
 
 class BatchSegmenter:
+    """A case that an earlier run finished is kept, if its scan, the weights and the settings are the same."""
+
     def __init__(
         self,
-        dataset: ScanDataset,
         pipeline: Pipeline,
         output_dir: PathLike,
         overwrite: bool = False,
         psa: float | PathLike | None = None,
         geometry: Mapping[str, Any] | None = None,
     ) -> None:
-        self.sources: list[ScanSource] = [item["image"] for item in dataset.data]
         self.pipeline, self.output, self.overwrite = pipeline, Path(output_dir), overwrite
-        self.psa = PsaOption(psa)
-        if len(self.sources) > 1 and self.psa.value is not None:
-            raise InputError(f"--psa gives one value for {len(self.sources)} scans; give a CSV with one per case")
-        if len(self.sources) > 1 and (geometry or {}).get("angles") is not None:
-            raise InputError(f"--angles fits one sweep, not {len(self.sources)}; give each a sidecar instead")
-        self.psa.refuse_shared_rows(self.sources)
+        self.psa, self.has_angles = PsaOption(psa), (geometry or {}).get("angles") is not None
 
-    def run(self) -> list[Path]:
+    def run(self, scans: Sequence[ScanSource]) -> list[Path]:
         """Returns the cases' folders. If any scan failed, raises after the rest are done."""
-        batch, folders, failures = BatchFolder(self.output), [], []
-        if notice := self.pipeline.model.summary["notice"]:
-            logger.warning(notice)
-        try:
-            for source in tqdm(self.sources, "Segmenting", unit="scan", disable=len(self.sources) < 2 or None):
-                name = batch.claim(source)
-                try:
-                    batch.add(name, self._segment(source, name))
-                    folders.append(self.output / name)
-                except (WeightsError, OSError):
-                    raise  # these would fail every other scan too
-                except Exception as error:
-                    known = isinstance(error, MicrosegError)
-                    failures.append(str(error) if known else f"{source}: unexpected {error!r}; please report this")
-                    if not isinstance(error, OutputError) or name not in batch.rows:
-                        batch.fail(name, source, failures[-1])
-        finally:
-            batch.write_tables()
-        if failures:
-            done = f"{len(failures)} of {len(self.sources)} scans failed" + "; the others are done" * bool(folders)
-            raise InputError("\n  ".join([f"{done}:", *failures]))
-        return folders
+        if len(scans) > 1 and self.psa.value is not None:
+            raise InputError(f"--psa gives one value for {len(scans)} scans; give a CSV with one per case")
+        if len(scans) > 1 and self.has_angles:
+            raise InputError(f"--angles fits one sweep, not {len(scans)}; give each a sidecar instead")
+        self.psa.refuse_shared_rows(scans)
+        with joined_ranks() as ranks:
+            batch, outcomes = BatchFolder(self.output), []
+            sources = [replace(source, name=batch.claim(source)) for source in scans]
+            ranks.collect([])  # all must have named the cases before any writes one
+            if ranks.is_first and (notice := self.pipeline.model.summary["notice"]):
+                logger.warning(notice)
+            mine = ranks.share(sources)
+            try:
+                for source in tqdm(
+                    mine, "Segmenting", unit="scan", disable=len(mine) < 2 or not ranks.is_first or None
+                ):
+                    outcomes.append(self._attempt(source))
+                outcomes, mine = ranks.collect(outcomes), sources
+            finally:
+                if ranks.is_first:
+                    _tabulate(batch, mine, outcomes)
+        if failures := [outcome.error for outcome in outcomes if outcome.error]:
+            done = f"{len(failures)} of {len(sources)} scans failed"
+            raise InputError(
+                "\n  ".join([f"{done}{'; the others are done' * (len(failures) < len(sources))}:", *failures])
+            )
+        return [self.output / source.name for source in sources]
 
-    def _segment(self, source: ScanSource, name: str) -> dict[str, Any]:
-        folder = self.output / name
-        if source.path.resolve().parent == folder.resolve():
-            raise OutputError(f"{source}: lies in {folder}, where its results would go; choose another --output")
-        if not self.overwrite:
-            refuse_if_edited(folder)
-        source = replace(source, name=name)
-        psa = self.psa.of(source)
-        result = self.pipeline(source, psa)
-        summary = write_case(folder, result, source.identity, self.overwrite)
+    def _attempt(self, source: ScanSource) -> _Outcome:
+        try:
+            return _Outcome(self._segment(source))
+        except (WeightsError, OSError):
+            raise  # these would fail every other scan too
+        except MicrosegError as error:
+            return _Outcome(error=str(error), left_alone=isinstance(error, OutputError))
+        except MemoryError:
+            return _Outcome(error=f"{source}: does not fit in this machine's memory")
+        except Exception as error:
+            return _Outcome(error=f"{source}: unexpected {error!r}; please report this")
+
+    def _segment(self, source: ScanSource) -> dict[str, Any]:
+        folder = CaseFolder(self.output / source.name, self.overwrite)
+        if source.path.resolve().parent == folder.path.resolve():
+            raise OutputError(f"{source}: lies in {folder.path}, where its results would go; choose another --output")
+        folder.refuse_if_edited()
+        psa, scan = self.psa.of(source), self.pipeline.read(source)
+        run_id = short_hash(repr((self.pipeline.identity, scan.digest(), source.identity, psa)), 32)
+        kept = folder.finished(run_id)
+        summary = kept or folder.write(self.pipeline(scan, psa), {"source_id": source.identity, "run_id": run_id})
+        remarks = " (done before)" * bool(kept) + " (not in the PSA table)" * bool(self.psa.table and psa is None)
         with logging_redirect_tqdm():
-            logger.info("%s%s", case_line(summary), " (not in the PSA table)" * bool(self.psa.table and psa is None))
+            logger.info("%s%s", case_line(summary), remarks)
         return summary
+
+
+def _tabulate(batch: BatchFolder, sources: Sequence[ScanSource], outcomes: Sequence[_Outcome]) -> None:
+    for source, outcome in zip(sources, outcomes, strict=False):
+        if outcome.summary:
+            batch.add(source.name, outcome.summary)
+        elif not (outcome.left_alone and source.name in batch.rows):
+            batch.fail(source.name, source, outcome.error)
+    batch.write_tables()

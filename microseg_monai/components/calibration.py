@@ -1,9 +1,10 @@
 """The frames on which int8 is calibrated."""
 
+from itertools import cycle, product
+
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from microseg_monai.core.files import PathLike, short_hash
 from microseg_monai.io.options import GeometryOptions
@@ -32,4 +33,8 @@ class Calibration:
         each, window = _FRAMES // max(len(self.sources), 1), self.sampling.window
         chosen = [sweep[_spread(len(sweep), each)].cpu() for sweep in (sweeps if self.sources else [first_scan])]
         resized = torch.cat([self.sampling.frames(frames[:, None]) for frames in chosen])
-        return F.pad(resized, [(window - self.sampling.size) // 2] * 4)[..., :window, :window]
+        # Above the network's size, each frame gives another of the windows that will slide over it.
+        starts = cycle(product(np.linspace(0, self.sampling.size - window, 3, dtype=int), repeat=2))
+        return torch.stack(
+            [frame[:, y : y + window, x : x + window] for frame, (y, x) in zip(resized, starts, strict=False)]
+        )

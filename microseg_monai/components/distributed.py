@@ -1,8 +1,22 @@
-"""Training on several processes under `torchrun`."""
+"""Several processes under `torchrun`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
 
 import torch
 from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
+
+from microseg_monai.core.ranks import ALONE, Item, Ranks
+
+_PATIENCE = timedelta(days=7)  # one rank's cases may take far longer than another's
+
+
+def is_launched() -> bool:
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1
 
 
 def join_ranks(device: torch.device | str) -> None:
@@ -10,7 +24,7 @@ def join_ranks(device: torch.device | str) -> None:
     if on_gpu:
         torch.cuda.set_device(device)
     if not distributed.is_initialized():
-        distributed.init_process_group("nccl" if on_gpu else "gloo")
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=_PATIENCE)
 
 
 def leave_ranks() -> None:
@@ -29,3 +43,26 @@ def is_first_rank() -> bool:
 
 def replicate(network: nn.Module) -> nn.Module:
     return DistributedDataParallel(network)
+
+
+class _JoinedRanks(Ranks):
+    def __init__(self) -> None:
+        self.index, self.count = rank_and_count()
+
+    def collect(self, items: Sequence[Item]) -> list[Item]:
+        shares: list[Any] = [None] * self.count
+        distributed.all_gather_object(shares, list(items))
+        return [share[turn] for turn in range(max(map(len, shares))) for share in shares if turn < len(share)]
+
+
+@contextmanager
+def joined_ranks(device: torch.device | str = "cpu") -> Iterator[Ranks]:
+    """The processes that `torchrun` started, or this one alone."""
+    if not is_launched():
+        yield ALONE
+        return
+    outermost = not distributed.is_initialized()
+    join_ranks(device)
+    yield _JoinedRanks()
+    if outermost:
+        leave_ranks()

@@ -43,6 +43,8 @@ class FrameStore:
     """Loads the training and validation cases together, so that one error lists every bad case."""
 
     def __init__(self, train: Sequence[Case], validation: Sequence[Case], transform: Callable) -> None:
+        if not train:
+            raise InputError("No dataset was given: add --dataset_dir DATA")
         self.frames: dict[str, dict[str, Tensor]] = {}
         self.fingerprints: dict[str, str] = {}
         self.synthetic = False

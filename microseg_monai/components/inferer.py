@@ -1,7 +1,7 @@
 """Slide a 2-D network along a sweep."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from microseg_monai.resizing import Sampling, native_mask, paper_mask, two_views
 from microseg_monai.runtimes.batching import Batcher
 from microseg_monai.runtimes.choice import Runner, Runtime
 from microseg_monai.runtimes.keyframes import Keyframes
+from microseg_monai.runtimes.smoothing import across_angles
 
 
 class WindowInferer(Inferer):
@@ -33,6 +34,15 @@ class WindowInferer(Inferer):
         return sliding_window_inference(inputs, shape, len(inputs), network, 0.5, "gaussian")  # type: ignore[return-value]
 
 
+@dataclass(frozen=True)
+class Prediction:
+    """`mask` is like the frames. `logits` are float16 (frames, side, side), at the network's resolution."""
+
+    mask: np.ndarray
+    logits: np.ndarray
+    settings: dict[str, Any]
+
+
 class SweepInferer(Inferer):
     """From uint8 (B, 1, columns, rows, frames) to a mask of that shape, on the CPU.
 
@@ -44,6 +54,8 @@ class SweepInferer(Inferer):
         fast: infer key frames only, and interpolate between them by angle.
         exact_paper: the authors' test-time resizing, in float32.
         resolution: resize frames to this side, and slide the network's window over them.
+        tta: add or leave out the second view, whatever the model's recipe says.
+        smooth: average logits across angles, with this standard deviation in degrees.
     """
 
     def __init__(
@@ -57,34 +69,56 @@ class SweepInferer(Inferer):
         fast: bool = False,
         exact_paper: bool = False,
         resolution: int | None = None,
+        tta: bool | None = None,
+        smooth: float = 0,
     ) -> None:
         if exact_paper:
-            if fast or resolution or precision not in ("auto", "fp32"):
-                raise InputError("--exact-paper cannot be combined with --fast, --resolution, bf16 or int8")
-            sampling, precision = replace(sampling, method="nearest", second_view=False), "fp32"
-        self.sampling = replace(sampling, size=resolution or sampling.size)
+            if fast or resolution or tta or smooth or precision not in ("auto", "fp32"):
+                raise InputError(
+                    "--exact-paper cannot be combined with --fast, --resolution, --tta, --smooth, bf16 or int8"
+                )
+            sampling, precision, tta = replace(sampling, method="nearest"), "fp32", False
+        if fast and smooth:
+            raise InputError("--smooth needs every frame's logits, so it cannot be combined with --fast")
+        second_view = sampling.second_view if tta is None else tta
+        self.sampling = replace(sampling, size=resolution or sampling.size, second_view=second_view)
         self.runtime = Runtime.choose(runtime, device, precision)
         self.batcher = Batcher(batch_size or self.runtime.batch_size, self.runtime.device)
         self.calibration = Calibration(calibration, self.sampling)
-        self.fast, self.exact_paper = fast, exact_paper
-        self.last_run: dict[str, Any] = {}
+        self.fast, self.exact_paper, self.smooth = fast, exact_paper, smooth
         self._prepared: tuple[nn.Module, list[int], Runner] | None = None
 
-    @torch.no_grad()
-    def __call__(self, inputs: Tensor, network: Any, *args: Any, live: bool = False, **kwargs: Any) -> Tensor:
-        """`live` leaves out the second view, for the sake of the frame rate."""
-        second_view = self.sampling.second_view and not live
-        positions = getattr(inputs, "meta", {}).get("positions") if len(inputs) == 1 else None
-        with self.runtime.own_the_cores():
-            masks = [to_host(self._segment(to_frames(volume), network, positions, second_view)) for volume in inputs]
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {
+            "runtime": self.runtime.name,
+            "precision": self.runtime.precision,
+            "device": self.runtime.device.type,
+            "batch_size": self.batcher.size,
+            "sampling": self.sampling.method,
+            "second_view": self.sampling.second_view,
+            "resolution": self.sampling.size,
+            "exact_paper": self.exact_paper,
+            "fast": self.fast,
+            "smooth_deg": self.smooth,
+        }
+
+    def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
+        meta = getattr(inputs, "meta", {}) if len(inputs) == 1 else {}
+        masks = [to_host(self.predict(to_frames(volume), network, meta).mask) for volume in inputs]
         return masks[0][None] if len(masks) == 1 else torch.stack(masks)
 
-    def _segment(
-        self, frames: Tensor, network: nn.Module, positions: np.ndarray | None, second_view: bool
-    ) -> np.ndarray:
+    def predict(self, frames: Tensor, network: nn.Module, meta: Mapping[str, Any], live: bool = False) -> Prediction:
+        """`frames` are (frames, rows, columns). `live` leaves out the second view, for the sake of the frame rate."""
+        with torch.no_grad(), self.runtime.own_the_cores():
+            return self._predict(frames, network, meta, self.sampling.second_view and not live)
+
+    def _predict(self, frames: Tensor, network: nn.Module, meta: Mapping[str, Any], second_view: bool) -> Prediction:
         runner, batcher = self._runner(network, frames), self.batcher
         slide, side = partial(WindowInferer(self.sampling.window), network=runner), self.sampling.size
-        shape, finite = (frames.shape[1], frames.shape[2]), []
+        every, shape, finite = range(len(frames)), (frames.shape[1], frames.shape[2]), []
+        positions = meta.get("positions")
+        kept = torch.empty((len(frames), side, side), dtype=torch.float16, device=batcher.device)
 
         def infer(batch: Tensor) -> Tensor:
             small = self.sampling.frames(batcher.upload(batch[:, None]))
@@ -92,36 +126,32 @@ class SweepInferer(Inferer):
             finite.append(logits.sum().isfinite())
             return logits
 
-        def infer_keys(indices: Sequence[int]) -> np.ndarray:
+        def infer_some(indices: Sequence[int]) -> np.ndarray:
             logits = np.empty((len(indices), side, side), np.float32)
             return batcher.fill(logits, lambda part: infer(frames[list(indices[part])])[:, 0])
 
         def mask_of(part: slice) -> Tensor:
-            if keys:
-                logits = batcher.upload(
-                    torch.from_numpy(np.stack([keys[i] for i in range(len(frames))[part]]))[:, None]
-                )
-            else:
+            if known is None:
                 logits = infer(frames[part])
+            else:
+                logits = batcher.upload(torch.from_numpy(np.stack([known[index] for index in every[part]]))[:, None])
+            kept[part] = logits[:, 0]
             return (paper_mask if self.exact_paper else native_mask)(logits, shape)[:, 0].view(torch.uint8)
 
-        keys = Keyframes(infer_keys, np.arange(len(frames)) if positions is None else positions) if self.fast else None
+        known: Keyframes | np.ndarray | None = None
+        smooth = self.smooth if meta.get("geometry") == "fan" and positions is not None else 0
+        if self.fast:
+            known = Keyframes(infer_some, np.arange(len(frames)) if positions is None else positions)
+        elif smooth:
+            known = across_angles(infer_some(every), meta["positions"], smooth)
         mask = batcher.fill(np.empty(frames.shape, np.uint8), mask_of)
         if not all(finite):
             raise WeightsError(f"The network's output is not finite in {self.runtime.precision}; try --precision fp32")
-        self.last_run = {
-            "runtime": self.runtime.name,
-            "precision": self.runtime.precision,
-            "device": self.runtime.device.type,
-            "batch_size": batcher.size,
-            "sampling": self.sampling.method,
-            "second_view": second_view,
-            "resolution": side,
-            "exact_paper": self.exact_paper,
-            "fast": self.fast,
-            "frames_inferred": len(keys.logits) if keys else len(frames),
-        }
-        return mask
+        all_logits, inferred = kept.cpu().numpy(), len(frames)
+        if isinstance(known, Keyframes):  # what it interpolates are distances, which say nothing of doubt
+            all_logits, inferred = all_logits[known.nearest_keys()], len(known.keys)
+        settings = {"second_view": second_view, "smooth_deg": smooth, "frames_inferred": inferred}
+        return Prediction(mask, all_logits, self.settings | settings)
 
     def _runner(self, network: nn.Module, frames: Tensor) -> Runner:
         # torch counts the changes to each tensor, so a network that a host retrains or reloads is noticed.

@@ -8,10 +8,10 @@ from monai.data import MetaTensor
 from monai.transforms import MapTransform, Transform
 from monai.utils import MetaKeys
 
-from microseg_monai.components.axes import to_host
+from microseg_monai.components.axes import to_frames, to_host
 from microseg_monai.core.scan import Scan
 from microseg_monai.datasets.cases import load_case
-from microseg_monai.io.nifti import PLACEHOLDER_AFFINE
+from microseg_monai.io.masks import grid_affine
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.io.scans import load_scan
 
@@ -20,10 +20,11 @@ SCAN_KEY = "scan"
 
 def scan_meta(scan: Scan) -> dict[str, Any]:
     """A fan's affine is a placeholder. Its real geometry is in the other entries, which exist only if known."""
-    affine = PLACEHOLDER_AFFINE if scan.storage.affine is None else scan.storage.affine
+    affine = grid_affine(scan)
     known = {"positions": scan.geometry.positions, "spacing_mm": scan.spacing}
     meta = {key: np.array(value) for key, value in known.items() if value is not None}
-    return meta | {MetaKeys.AFFINE: affine.copy(), "geometry": scan.geometry.kind}
+    grid = {MetaKeys.AFFINE: affine.copy(), MetaKeys.ORIGINAL_AFFINE: affine.copy()}
+    return meta | grid | {MetaKeys.SPATIAL_SHAPE: np.array(scan.frames.shape[::-1]), "geometry": scan.geometry.kind}
 
 
 def _image(scan: Scan) -> MetaTensor:
@@ -69,3 +70,14 @@ class ProbeDownd(MapTransform):
         scan = data.get(SCAN_KEY)
         flipped = self.key_iterator(data) if scan and scan.geometry.probe_side == "top" else ()
         return {**data, **{key: data[key].flip(2) for key in flipped}}
+
+
+class FileOrderd(MapTransform):
+    """Puts a mask's frames back in the order of its scan's file, which is the one that a host's viewer shows."""
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        in_file_order = data[SCAN_KEY].in_file_order
+        return {
+            **data,
+            **{key: to_host(in_file_order(to_frames(data[key]).numpy())) for key in self.key_iterator(data)},
+        }

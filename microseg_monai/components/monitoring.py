@@ -1,8 +1,11 @@
 """Progress on the terminal and in TensorBoard, and a stop when the loss is no longer a number."""
 
+import json
 import logging
 import math
+import time
 from pathlib import Path
+from typing import Any
 
 import torch
 from ignite.engine import Engine, Events
@@ -15,11 +18,18 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from microseg_monai.components.distributed import is_first_rank
 from microseg_monai.components.schedule import total_steps
 from microseg_monai.core.errors import MicrosegError
-from microseg_monai.core.files import PathLike
+from microseg_monai.core.files import PathLike, write_json
 
 logger = logging.getLogger(__name__)
 
 _STEPS_BETWEEN_READS = 10  # reading a loss makes the CPU wait for the GPU
+_PROGRESS_FILE = "progress.json"
+
+
+def read_progress(log_dir: Path) -> dict[str, Any]:
+    """`epoch`, `epochs` and `epoch_seconds` of the run that logs there, or nothing before its first epoch ends."""
+    path = log_dir / _PROGRESS_FILE
+    return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
 class Monitor:
@@ -38,6 +48,8 @@ class Monitor:
 
     def _start(self, engine: Engine) -> None:
         done, first = engine.state.iteration, is_first_rank()
+        self.seconds = read_progress(self.log_dir).get("epoch_seconds", [])[: engine.state.epoch]
+        self.epoch_began = time.monotonic()
         self.writer = SummaryWriter(str(self.log_dir), purge_step=done + 1) if first else None
         self.bar = tqdm(desc="Training", total=total_steps(engine), initial=done, disable=None if first else True)
 
@@ -72,7 +84,11 @@ class Monitor:
             self.validator.run(state.epoch)
             state.metrics |= self.validator.state.metrics
         self._plot(engine, state.metrics)
+        self.seconds.append(time.monotonic() - self.epoch_began)
+        self.epoch_began = time.monotonic()
         if is_first_rank():
+            progress = {"epoch": state.epoch, "epochs": state.max_epochs, "epoch_seconds": self.seconds}
+            write_json(self.log_dir / _PROGRESS_FILE, progress)
             figures = ", ".join(f"{name} {value:.4f}" for name, value in state.metrics.items())
             with logging_redirect_tqdm():
                 logger.info("Epoch %d/%d: %s", state.epoch, state.max_epochs, figures)

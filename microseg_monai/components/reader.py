@@ -29,5 +29,4 @@ class SweepReader(ImageReader):
 
     def get_data(self, img: Scan) -> tuple[np.ndarray, dict]:
         volume, meta = to_host(img.frames)[0].numpy(), scan_meta(img)
-        meta |= {MetaKeys.SPATIAL_SHAPE: np.array(volume.shape), MetaKeys.ORIGINAL_CHANNEL_DIM: float("nan")}
-        return volume, meta | {MetaKeys.ORIGINAL_AFFINE: meta[MetaKeys.AFFINE].copy()}
+        return volume, meta | {MetaKeys.ORIGINAL_CHANNEL_DIM: float("nan")}

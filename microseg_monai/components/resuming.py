@@ -5,14 +5,15 @@ import time
 
 import torch
 from ignite.engine import Engine, Events
-from torch import nn
 from torch.optim import Optimizer
 
 from microseg_monai.components.bundle_output import BundleOutput
 from microseg_monai.components.distributed import is_first_rank, rank_and_count
 from microseg_monai.components.frames import FrameStore
+from microseg_monai.components.stepping import StartingPoint
 from microseg_monai.core.errors import OutputError, reading
-from microseg_monai.core.files import atomic, short_hash
+from microseg_monai.core.files import remove_partials, short_hash
+from microseg_monai.weights.state import save_tensors
 
 logger = logging.getLogger(__name__)
 
@@ -23,15 +24,15 @@ class Resume:
     def __init__(
         self,
         output: BundleOutput,
-        network: nn.Module,
+        start: StartingPoint,
         optimizer: Optimizer,
         frames: FrameStore,
         seed: int,
         min_seconds: float = 30,
     ) -> None:
-        self.output, self.network, self.optimizer = output, network, optimizer
+        self.output, self.network, self.optimizer = output, start.network, optimizer
         self.seed, self.min_seconds = seed, min_seconds
-        self.run_id = short_hash(repr((output.recipe, frames.digest(), rank_and_count()[1])))
+        self.run_id = short_hash(repr((output.recipe, start.origin, frames.digest(), rank_and_count()[1])))
         self.saved_at = time.monotonic()
 
     def attach(self, engine: Engine) -> None:
@@ -46,6 +47,8 @@ class Resume:
         # Added late so that it runs last: an epoch whose loss turned NaN must not be saved.
         engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
         path = self.output.resume_file
+        if is_first_rank():
+            remove_partials(path.parent)
         if not path.is_file():
             return
         with reading(path, "an interrupted run (delete it to start again)"):
@@ -68,6 +71,5 @@ class Resume:
         if is_first_rank():
             position = {"run_id": self.run_id, "epoch": state.epoch, "iteration": state.iteration}
             weights = {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
-            with atomic(self.output.resume_file) as partial, partial.open("wb") as file:
-                torch.save(position | weights, file)
+            save_tensors(self.output.resume_file, position | weights)
         self.saved_at = time.monotonic()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 
 class MicrosegError(Exception):
@@ -18,6 +19,11 @@ class WeightsError(MicrosegError):
 
 class OutputError(MicrosegError):
     """Writing would destroy something."""
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise MicrosegError(f'{purpose} needs an extra. In the checkout, run: pip install ".[{extra}]"')
 
 
 def raise_if_any(problems: Sequence[str], subject: object) -> None:
@@ -37,6 +43,12 @@ def reading(path: object, kind: str, error: type[MicrosegError] = InputError) ->
     except Exception as cause:
         detail = " ".join(str(cause).split())[:300] or type(cause).__name__
         raise error(f"{path}: cannot be read as {kind}: {detail}") from cause
+
+
+def plain_message(error: MicrosegError | OSError) -> str:
+    if isinstance(error, MicrosegError):
+        return str(error)
+    return (f"{error.filename}: " if error.filename else "") + str(error.strerror or error)
 
 
 @contextmanager

@@ -20,15 +20,32 @@ Location: TypeAlias = Path | zipfile.Path  # a zip is read in place, so nothing 
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a hidden name beside `path`, which takes its place only once it is complete."""
+def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
+    """Yield a hidden name beside `path`, which takes its place only once it is complete.
+
+    Args:
+        durable: wait for the disk, so that what cannot be computed again also survives a power cut.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         yield partial
+        if durable:
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):  # a failed write names no file
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partials(folder: Path) -> None:
+    """What a killed `atomic` left behind. No other process may be writing there."""
+    for path in folder.glob(".partial-*"):
+        path.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from microseg_monai.core.errors import InputError
 from microseg_monai.core.geometry import Box, Geometry, Spacing
+from microseg_monai.core.threads import parallel_map
 from microseg_monai.core.tissue import find_tissue
 
 Frames: TypeAlias = np.ndarray  # uint8 grey, (frames, rows, columns)
@@ -61,18 +62,46 @@ class Scan:
         return self.geometry.angles
 
     @cached_property
+    def _found_tissue(self) -> Box | None:
+        return self.geometry.tissue_box or find_tissue(self.frames, self.geometry.probe_side)
+
+    @property
     def tissue(self) -> Box:
         """The imaged region. The probe's surface is its edge on the probe's side."""
-        return self.geometry.tissue_box or find_tissue(self.frames, self.geometry.probe_side)
+        return self._found_tissue or Box(0, self.frames.shape[1], 0, self.frames.shape[2])
+
+    def refuse_if_blank(self, source: object) -> None:
+        """A network may find a gland even in nothing."""
+        if not (box := self._found_tissue) or not any(np.ptp(frame[box.slices]) for frame in self.frames):
+            raise InputError(f"{source}: is blank: no frame shows any tissue")
 
     def probe_down(self, pixels: np.ndarray) -> np.ndarray:
         """A view of (..., rows, columns) with the probe at the bottom. It is its own inverse."""
         return pixels[..., ::-1, :] if self.geometry.probe_side == "top" else pixels
 
+    def in_file_order(self, pixels: np.ndarray) -> np.ndarray:
+        """A volume file's frames as it stores them. DICOM has no such file, and stays in angle order."""
+        order = self.storage.frame_order
+        return pixels if order is None or self.storage.format == "dicom" else pixels[order.argsort()]
+
     def fingerprint(self) -> str:
         """Tells the same pixels under another name, or in another frame order."""
         sample = self.frames[:, ::4, ::4].sum(axis=0, dtype=np.uint32)
         return hashlib.sha256(sample.tobytes()).hexdigest()[:16]
+
+    def digest(self) -> str:
+        """Changes with any pixel, and with anything else that a result is made from."""
+        frames = parallel_map(lambda frame: hashlib.sha256(np.ascontiguousarray(frame).data).digest(), self.frames)
+        storage = self.storage
+        header = (
+            storage.header if storage.format != "dicom" else storage.header.to_json_dict(suppress_invalid_tags=True)
+        )
+        arrays = [
+            np.asarray(array).tolist() for array in (self.geometry.positions, storage.affine, storage.frame_order)
+        ]
+        return hashlib.sha256(
+            repr((frames, self.summary(), arrays, storage.instances, str(header))).encode()
+        ).hexdigest()
 
     def summary(self) -> dict[str, Any]:
         geometry = self.geometry.summary()

@@ -1,20 +1,24 @@
 """One labelled case: as a datalist entry, and read into memory."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from microseg_monai.core.errors import InputError
+from microseg_monai.core.files import file_sha256, short_hash
 from microseg_monai.core.scan import Mask, Scan
+from microseg_monai.core.threads import parallel_map
 from microseg_monai.io.formats import stem
-from microseg_monai.io.masks import read_mask
+from microseg_monai.io.masks import read_mask, settings_beside
 from microseg_monai.io.options import GeometryOptions
-from microseg_monai.io.scans import load_scan
+from microseg_monai.io.scans import load_scan, only_scan
+from microseg_monai.io.sidecars import sidecar_of
 
 # A MONAI datalist entry: `image`, `label`, and optionally `non_expert` (one path or several), `patient`,
-# `spacing` and `public`. Hosts hand us these, so they stay plain dictionaries.
+# `spacing`, `fold`, `fingerprint` and `public`. Hosts hand us these, so they stay plain dictionaries.
 Case: TypeAlias = Mapping[str, Any]
 
 # The authors' 0.033586 mm times the 1372 columns of a full-width frame.
@@ -40,14 +44,36 @@ def patient_of(case: Case) -> str:
     return found[0] if (found := re.match(r"\D*\d+", name)) else name
 
 
+def other_readers(case: Case) -> list[Path]:
+    paths = case.get("non_expert") or []
+    return list(map(Path, [paths] if isinstance(paths, str | Path) else paths))
+
+
+def digest_of(cases: Sequence[Case]) -> str:
+    """Changes with the content of any file that the cases name, and not with where they lie."""
+
+    def content(path: Path) -> list[str]:
+        files = sorted(path.rglob("*")) if path.is_dir() else [path, sidecar_of(path)]
+        return [file_sha256(file) for file in files if file.is_file()]
+
+    def describe(case: Case) -> object:
+        paths = [*(Path(case[key]) for key in ("image", "label") if case.get(key)), *other_readers(case)]
+        return case_name(case), patient_of(case), case.get("spacing"), case.get("fold"), list(map(content, paths))
+
+    return short_hash(json.dumps(parallel_map(describe, cases)), 32)
+
+
 def load_case(case: Case, options: GeometryOptions, label: int | str | None = None) -> LabelledScan:
     if case.get("problem"):
         raise InputError(case["problem"])
     if not case.get("label"):
         raise InputError(f"{case['image']}: has no mask")
-    scan = _with_dataset_spacing(load_scan(case["image"], options), case)
-    readers = case.get("non_expert") or []
-    paths = [case["label"], *([readers] if isinstance(readers, str | Path) else readers)]
+    of_mask = settings_beside(Path(case["label"]))
+    source = only_scan(case["image"], instance_uids=of_mask.source_uids if of_mask else None)
+    scan = _with_dataset_spacing(load_scan(source, options, of_mask), case)
+    if case.get("fingerprint") and case["fingerprint"] != scan.fingerprint():
+        raise InputError(f"{case['image']}: has changed since {case['label']} was drawn on it")
+    paths = [case["label"], *other_readers(case)]
     truth, *others = (read_mask(Path(path), scan, label, trust_order=bool(case.get("public"))) for path in paths)
     return LabelledScan(scan, truth, others)
 

@@ -1,14 +1,14 @@
 """Recognise a dataset's layout and list its cases."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from microseg_monai.core.errors import InputError, reading
+from microseg_monai.core.errors import InputError
 from microseg_monai.core.files import PathLike
 from microseg_monai.datasets.cases import Case, case_name
+from microseg_monai.datasets.datalists import read_datalist
 from microseg_monai.datasets.pairing import MaskIndex, images_in, last_number
 from microseg_monai.datasets.public import FOLDER as PUBLIC_FOLDER
 from microseg_monai.io.case_tables import read_spacing_table
@@ -110,34 +110,7 @@ def _paired(images: Path, masks: Path | None, readers: list[Path], channel_suffi
 
 
 def _datalist(path: Path) -> Dataset:
-    def resolved(name: str) -> str:
-        return str(path.parent / name.replace("\\", "/"))
-
-    def case(entry: dict[str, Any]) -> Case:
-        entry = {key.lower(): value for key, value in entry.items()}
-        for key in ("image", "label", "non_expert"):
-            if isinstance(entry.get(key), list):
-                entry[key] = [resolved(name) for name in entry[key]]
-            elif entry.get(key):
-                entry[key] = resolved(entry[key])
-        for key in ("image", "label"):
-            if isinstance(entry.get(key), list):
-                (entry[key],) = entry[key]
-        if "image" not in entry:
-            raise InputError(f"{path}: an entry has no `image`: {entry}")
-        return entry
-
-    def section(*names: str) -> list[Case]:
-        # Decathlon lists its unlabelled test scans as bare paths.
-        return [case(entry) for name in names for entry in content.get(name, []) if isinstance(entry, dict)]
-
-    with reading(path, "a MONAI datalist"):
-        content = json.loads(path.read_bytes())
-        content = {"training": content} if isinstance(content, list) else content
-        content = {key.lower(): value for key, value in content.items()}
-        test = section("test", "testing")
-        labelled_test = test if any(entry.get("label") for entry in test) else []
-        return Dataset(path, "datalist", section("training", "train"), labelled_test, section("validation"))
+    return Dataset(path, "datalist", **read_datalist(path))
 
 
 def _add_spacing(dataset: Dataset, folder: Path) -> None:

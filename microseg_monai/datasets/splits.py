@@ -1,11 +1,15 @@
 """Hold out whole patients for validation."""
 
+import logging
 from dataclasses import dataclass
+from itertools import compress
 
-from microseg_monai.core.errors import InputError
+from microseg_monai.core.errors import InputError, reading
 from microseg_monai.core.files import PathLike, short_hash
 from microseg_monai.datasets.cases import Case, patient_of
-from microseg_monai.datasets.layouts import open_dataset
+from microseg_monai.datasets.layouts import Dataset, open_dataset
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -14,17 +18,58 @@ class Split:
     validation: list[Case]
 
 
-def split_by_patient(dataset_dir: PathLike | None, validation_fraction: float, seed: int = 0) -> Split:
-    """Splits the training part. The test part is never returned."""
+def split_by_patient(
+    dataset_dir: PathLike | None, validation_fraction: float, seed: int = 0, fold: int | None = None, folds: int = 5
+) -> Split:
+    """Splits the training part. The test part is never returned.
+
+    Args:
+        dataset_dir: None where a host gives the cases itself.
+        fold: the one of `folds` to hold out, in place of `validation_fraction`.
+    """
+    if not dataset_dir:
+        return Split([], [])
     dataset = open_dataset(dataset_dir)
     if not dataset.train:
         raise InputError(f"{dataset.path}: has no training part")
-    if dataset.validation:
-        return Split(dataset.train, dataset.validation)
-    patients = sorted({patient_of(case) for case in dataset.train}, key=lambda name: short_hash(f"{seed}:{name}"))
-    count = min(max(round(validation_fraction * len(patients)), 1), len(patients) - 1)
-    held_out = set(patients[:count]) if validation_fraction > 0 else set()
-    return Split(
-        [case for case in dataset.train if patient_of(case) not in held_out],
-        [case for case in dataset.train if patient_of(case) in held_out],
+    if fold is not None:
+        return _fold(dataset, fold, folds)
+    return (
+        Split(dataset.train, dataset.validation)
+        if dataset.validation
+        else hold_out(dataset.train, validation_fraction, seed)
     )
+
+
+def hold_out(cases: list[Case], fraction: float, seed: int = 0) -> Split:
+    """At least one patient, unless `fraction` is 0 or there is only one."""
+    patients = _shuffled_patients(cases, seed)
+    count = min(max(round(fraction * len(patients)), 1), len(patients) - 1) if fraction > 0 else 0
+    return _split(cases, [patient_of(case) in patients[:count] for case in cases])
+
+
+def _fold(dataset: Dataset, fold: int, folds: int) -> Split:
+    """A datalist's own folds stand. Ours do not depend on the seed, so that all runs share them."""
+    cases, stated = dataset.train, [case.get("fold") for case in dataset.train]
+    patients = _shuffled_patients(cases, seed=0)
+    if any(number is not None for number in stated):
+        with reading(dataset.path, "a datalist whose every training entry has a whole `fold`"):
+            numbers = [int(str(number)) for number in stated]
+    else:
+        numbers = [patients.index(patient_of(case)) % folds for case in cases]
+    split = _split(cases, [number == fold for number in numbers])
+    if not (split.train and split.validation):
+        raise InputError(
+            f"{dataset.path}: its {len(patients)} patients leave fold {fold} empty, or nothing to train on"
+        )
+    if shared := set(map(patient_of, split.train)) & set(map(patient_of, split.validation)):
+        logger.warning("Fold %d shares %d patients with its training part, which flatters its score", fold, len(shared))
+    return split
+
+
+def _shuffled_patients(cases: list[Case], seed: int) -> list[str]:
+    return sorted({patient_of(case) for case in cases}, key=lambda name: short_hash(f"{seed}:{name}"))
+
+
+def _split(cases: list[Case], held_out: list[bool]) -> Split:
+    return Split(list(compress(cases, (not held for held in held_out))), list(compress(cases, held_out)))

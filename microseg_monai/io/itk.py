@@ -1,11 +1,14 @@
 """NRRD and MetaImage, through SimpleITK."""
 
+import math
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
 from microseg_monai.core.errors import InputError, reading
+from microseg_monai.core.files import atomic
+from microseg_monai.core.limits import refuse_oversized
 from microseg_monai.io.intensity import luminance
 from microseg_monai.io.stored import StoredImage
 from microseg_monai.io.volume_grid import stored_volume
@@ -16,11 +19,16 @@ _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 def read_itk(path: Path) -> StoredImage:
     """A Slicer segmentation keeps its layers as a last axis."""
     with reading(path, "NRRD or MetaImage"):
-        image = sitk.ReadImage(str(path))
+        reader = sitk.ImageFileReader()
+        reader.SetFileName(str(path))
+        reader.ReadImageInformation()
+        size, axes = reader.GetSize(), min(reader.GetDimension(), 3)
+        if math.prod(size[3:]) > 1:
+            raise InputError(f"{path}: has shape {size}; a scan has 2 or 3 axes longer than 1")
+        component_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
+        refuse_oversized(path, (*size, 1)[2::-1], component_bytes * reader.GetNumberOfComponents())
+        image = reader.Execute()
         pixels = sitk.GetArrayFromImage(image)
-    size, axes = image.GetSize(), min(image.GetDimension(), 3)
-    if np.prod(size[3:]) > 1:
-        raise InputError(f"{path}: has shape {size}; a scan has 2 or 3 axes longer than 1")
     pixels = pixels.reshape(-1, size[1], size[0], image.GetNumberOfComponentsPerPixel())
     segments = _slicer_segments(image)
     if not segments:
@@ -42,3 +50,13 @@ def _slicer_segments(image: sitk.Image) -> dict[str, tuple[int, int]]:
         place = int(tags.get(f"Segment{index}_Layer", index)), int(tags.get(f"Segment{index}_LabelValue", 1))
         segments[f"{name} ({index + 1})" if name in segments else name] = place
     return segments
+
+
+def write_itk(path: Path, frames: np.ndarray, affine: np.ndarray) -> None:
+    image, in_lps = sitk.GetImageFromArray(frames), _LPS_TO_RAS @ affine
+    spacing = np.linalg.norm(in_lps[:3, :3], axis=0)
+    image.SetSpacing(spacing.tolist())
+    image.SetDirection((in_lps[:3, :3] / spacing).ravel().tolist())
+    image.SetOrigin(in_lps[:3, 3].tolist())
+    with atomic(path) as partial:
+        sitk.WriteImage(image, str(partial), useCompression=True, compressionLevel=1)

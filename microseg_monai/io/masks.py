@@ -1,6 +1,7 @@
 """Masks: reading one onto a scan's frames, and writing one on the scan's own grid."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,14 +17,19 @@ from microseg_monai.io.stored import StoredImage
 _GRID_TOLERANCE = 0.1  # voxels
 
 
-def read_mask(path: Path, scan: Scan, label: int | str | None = None, trust_order: bool = False) -> Mask:
+def read_mask(
+    path: Path, scan: Scan, label: int | str | None = None, trust_order: bool = False, or_binary: bool = False
+) -> Mask:
     """The mask in the order of `scan.frames`.
 
     Args:
         label: the gland's value, or its name in a Slicer segmentation, where the file holds several.
         trust_order: pair voxels by index whatever the headers say, for files with placeholder headers.
+        or_binary: a file of zeros and ones is the gland, whatever `label` is.
     """
     stored = read_image(path, as_labels=True)
+    if or_binary and label is not None and not stored.segments and np.isin(stored.pixels, (0, 1, 255)).all():
+        label = None
     mask = _binary(stored, None if label is None else str(label), path)
     if not trust_order:
         mask = _on_grid(mask, stored, scan, path)
@@ -37,20 +43,29 @@ def read_mask(path: Path, scan: Scan, label: int | str | None = None, trust_orde
 
 def write_mask(folder: Path, mask: Mask, scan: Scan) -> None:
     """A DICOM sweep has no grid that NIfTI can state, so its frames are written beside the mask."""
-    storage, path = scan.storage, folder / "mask.nii.gz"
-    if storage.format == "picture":
+    if scan.storage.format == "picture":
         write_picture(folder / "mask.png", mask[0] * np.uint8(255))
-    elif storage.format == "dicom":
-        write_nifti(path, mask)
-        write_sidecar(path, scan)
-        frames = folder / "frames.nii.gz"
-        write_nifti(frames, scan.frames, description=PHANTOM_MARK * scan.synthetic, keep=scan.tissue)
-        write_sidecar(frames, scan)
-    else:
-        stored = mask if storage.frame_order is None else mask[storage.frame_order.argsort()]
-        write_nifti(path, stored, PLACEHOLDER_AFFINE if storage.affine is None else storage.affine, storage.header)
-        if scan.geometry.positions is not None:
-            write_sidecar(path, scan, in_stored_order=True)
+        return
+    write_on_grid(folder / "mask.nii.gz", mask, scan)
+    if scan.storage.format == "dicom":
+        write_frames(folder / "frames.nii.gz", scan)
+
+
+def write_frames(path: Path, scan: Scan) -> None:
+    """For a viewer, and black outside the tissue, where identifiers get burned in."""
+    write_on_grid(path, scan.frames, scan, description=PHANTOM_MARK * scan.synthetic, keep=scan.tissue)
+
+
+def write_on_grid(path: Path, pixels: np.ndarray, scan: Scan, **options: Any) -> None:
+    """NIfTI on the grid of the scan's file, with a sidecar where there is geometry to keep."""
+    storage, is_dicom = scan.storage, scan.storage.format == "dicom"
+    if is_dicom or scan.geometry.positions is not None:
+        write_sidecar(path, scan, in_stored_order=not is_dicom)
+    write_nifti(path, scan.in_file_order(pixels), grid_affine(scan), None if is_dicom else storage.header, **options)
+
+
+def grid_affine(scan: Scan) -> np.ndarray:
+    return PLACEHOLDER_AFFINE if scan.storage.affine is None else scan.storage.affine
 
 
 def settings_beside(mask: Path) -> GeometrySettings | None:

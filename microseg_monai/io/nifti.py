@@ -14,6 +14,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from microseg_monai.core.errors import InputError, reading
 from microseg_monai.core.files import atomic
 from microseg_monai.core.geometry import Box
+from microseg_monai.core.limits import refuse_oversized
 from microseg_monai.core.scan import PHANTOM_MARK
 from microseg_monai.io.intensity import luminance
 from microseg_monai.io.stored import StoredImage
@@ -31,6 +32,7 @@ def read_nifti(path: Path) -> StoredImage:
         if image.ndim < 2 or np.prod(image.shape) != np.prod(shape):
             raise InputError(f"{path}: has shape {image.shape}; a scan has 2 or 3 axes longer than 1")
         proxy = image.dataobj
+        refuse_oversized(path, shape[::-1], proxy.dtype.itemsize)
         pixels = np.empty(shape[::-1], proxy.dtype)
         with (igzip.open if path.name.lower().endswith(".gz") else open)(path, "rb") as file:
             file.seek(proxy.offset)
@@ -56,6 +58,7 @@ def write_nifti(
     like: nibabel.Nifti1Header | None = None,
     description: str = "",
     keep: Box | None = None,
+    durable: bool = False,
 ) -> None:
     """Write uint8 frames.
 
@@ -76,7 +79,7 @@ def write_nifti(
         for name in like:
             if name.startswith(("pixdim", "xyzt_units", "qform", "sform", "quatern", "qoffset", "srow")):
                 header[name] = like[name]
-    with atomic(path) as partial, partial.open("wb") as raw:
+    with atomic(path, durable) as partial, partial.open("wb") as raw:
         compressed = path.name.endswith(".gz")
         with igzip.IGzipFile("", "wb", 1, raw, mtime=0) if compressed else raw as file:
             header.write_to(file)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from microseg_monai.core.errors import InputError
-from microseg_monai.core.files import PathLike
+from microseg_monai.core.files import PathLike, short_hash
 from microseg_monai.core.settings import GeometrySettings
 from microseg_monai.io.case_tables import read_angles, read_spacing_table
 from microseg_monai.io.search import ScanSource
@@ -41,6 +41,11 @@ class GeometryOptions:
         if angles is not None:
             settings["angles_deg"] = read_angles(Path(angles)) if isinstance(angles, str | Path) else angles
         self.settings = GeometrySettings.parse(settings, "options")
+
+    @property
+    def identity(self) -> str:
+        """Changes with any value, those in the files that the options name included."""
+        return short_hash(repr((self.settings, self.profile, self.spacing_table and self.spacing_table.values)))
 
     def from_table(self, source: ScanSource) -> GeometrySettings | None:
         if self.spacing_table is None:

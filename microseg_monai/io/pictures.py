@@ -7,6 +7,7 @@ from PIL import Image, ImageOps, ImageSequence
 
 from microseg_monai.core.errors import reading
 from microseg_monai.core.files import atomic
+from microseg_monai.core.limits import refuse_oversized
 from microseg_monai.core.scan import Storage
 from microseg_monai.io.stored import StoredImage
 
@@ -14,6 +15,8 @@ from microseg_monai.io.stored import StoredImage
 def read_picture(path: Path, as_labels: bool = False) -> StoredImage:
     """A TIFF's pages are frames. With `as_labels`, each colour stays a value of its own."""
     with reading(path, "a picture"), Image.open(path) as picture:
+        count = getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 1
+        refuse_oversized(path, (count, picture.height, picture.width), len(picture.getbands()))
         pages = ImageSequence.Iterator(picture) if picture.format == "TIFF" else [picture]
         convert = _labels if as_labels else _grey
         pixels = np.stack([convert(ImageOps.exif_transpose(page)) for page in pages])

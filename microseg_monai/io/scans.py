@@ -8,6 +8,7 @@ import numpy as np
 
 from microseg_monai.core.errors import InputError
 from microseg_monai.core.files import PathLike
+from microseg_monai.core.limits import refuse_oversized
 from microseg_monai.core.scan import PHANTOM_MARK, Scan, Storage
 from microseg_monai.core.settings import GeometrySettings
 from microseg_monai.io.dicom.evidence import gather_evidence
@@ -21,8 +22,6 @@ from microseg_monai.io.sidecars import for_source, read_settings
 from microseg_monai.io.stored import StoredImage
 
 ScanLike: TypeAlias = Scan | ScanSource | PathLike | np.ndarray
-
-_OTHER_MODALITIES = {"CT", "MR", "PT", "NM", "CR", "DX", "MG", "XA", "RF"}
 
 
 def find_scans(path: PathLike) -> list[ScanSource]:
@@ -47,8 +46,11 @@ def find_all(paths: Sequence[PathLike]) -> Found:
     return found
 
 
-def only_scan(*paths: PathLike) -> ScanSource:
+def only_scan(*paths: PathLike, instance_uids: Sequence[str] | None = None) -> ScanSource:
+    """`instance_uids`, from a mask's sidecar, choose among several series."""
     found = find_all(paths)
+    if instance_uids and (meant := [scan for scan in found.scans if set(scan.instance_uids) == set(instance_uids)]):
+        return meant[0]
     if problems := [scan.problem for scan in found.scans if scan.problem]:
         raise InputError("\n".join(problems))
     if len(found.scans) > 1:
@@ -74,8 +76,11 @@ def load_scan(source: ScanLike, options: GeometryOptions, of_mask: GeometrySetti
         raise InputError(f"{source}: the sidecars show that the mask was made for another sweep's frames")
     stated = _layers(options, options.from_table(source), sidecar, of_mask)
     if source.files:
-        return _from_dicom(source, stated)
-    return _from_stored(read_image(source.path), source.name, stated, source.path)
+        scan = _from_dicom(source, stated)
+    else:
+        scan = _from_stored(read_image(source.path), source.name, stated, source.path)
+    scan.refuse_if_blank(source)
+    return scan
 
 
 def _layers(
@@ -106,10 +111,11 @@ def _from_stored(stored: StoredImage, name: str, stated: dict[str, GeometrySetti
 
 def _from_dicom(source: ScanSource, stated: dict[str, GeometrySettings]) -> Scan:
     first = source.files[0].header
-    if first.get("Modality") in _OTHER_MODALITIES:
-        raise InputError(f"{source}: is a {first.Modality} series, not ultrasound")
-    uids = [str(file.header.get("SOPInstanceUID", "")) for file in source.files for _ in range(file.frame_count)]
-    shape = (len(uids), first.Rows, first.Columns)
+    if not source.is_ultrasound:
+        raise InputError(f"{source}: is a {source.modality} series, not ultrasound")
+    shape = (sum(file.frame_count for file in source.files), first.Rows, first.Columns)
+    refuse_oversized(source, shape, first.BitsAllocated / 8)
+    uids = source.instance_uids
     stated = {layer: for_source(settings, uids, source) for layer, settings in stated.items()}
     geometry, order = resolve_geometry(stated, gather_evidence(source.files), shape, source)
     instances = tuple(uids if order is None else (uids[index] for index in order))

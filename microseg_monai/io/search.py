@@ -9,11 +9,16 @@ from pathlib import Path, PurePosixPath
 
 from microseg_monai.core.errors import InputError, reading
 from microseg_monai.core.files import Location, PathLike, short_hash
+from microseg_monai.core.limits import refuse_oversized_zip
 from microseg_monai.io.dicom.files import DicomFile, is_blank, read_header
 from microseg_monai.io.formats import PICTURES, is_image, stem
 from microseg_monai.io.sidecars import FOLDER_SIDECAR, sidecar_of
 
-RESULT_FILE = "result.json"  # marks a folder as our output, which is not searched for scans
+# Each marks a folder as our output, which is not searched for scans.
+RESULT_FILE = "result.json"
+REPLACING_FILE = ".replacing.json"
+WORKSPACE_FILE = "microseg-labels.json"
+_OTHER_MODALITIES = {"CT", "MR", "PT", "NM", "CR", "DX", "MG", "XA", "RF"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,20 @@ class ScanSource:
         return str(self.files[0].header.get("PatientID") or "") if self.files else ""
 
     @property
+    def modality(self) -> str:
+        return str(self.files[0].header.get("Modality") or "") if self.files else ""
+
+    @property
+    def is_ultrasound(self) -> bool:
+        """As far as is known: converters write OT, or nothing."""
+        return self.modality not in _OTHER_MODALITIES
+
+    @property
+    def instance_uids(self) -> list[str]:
+        """One per frame, in stored order."""
+        return [str(file.header.get("SOPInstanceUID", "")) for file in self.files for _ in range(file.frame_count)]
+
+    @property
     def aliases(self) -> list[str]:
         """Every name under which a user's table may list it."""
         series = str(self.files[0].header.get("SeriesInstanceUID") or "") if self.files else ""
@@ -62,7 +81,7 @@ def search(*paths: PathLike) -> Found:
     series: dict[tuple[str, ...], list[DicomFile]] = defaultdict(list)
     damaged: list[ScanSource] = []
     images, others = [], []
-    for file in (file for root in roots for file in _files_under(root)):
+    for file in (file for root in roots for file in files_under(root)):
         if is_image(file) and (file in roots or not file.name.endswith(".seg.nrrd")):
             images.append(file)
             continue
@@ -94,14 +113,15 @@ def _kind(file: Location) -> tuple[str, str]:
     return str(file.parent), file.suffix.lower().rstrip(".0123456789")
 
 
-def _files_under(root: Path) -> Iterator[Path]:
+def files_under(root: Path) -> Iterator[Path]:
     if root.is_file():
         yield root
     visited = set()
     for folder, folders, names in os.walk(root, followlinks=True):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         real = os.path.realpath(folder)
-        if real in visited or (RESULT_FILE in names and {"mask.nii.gz", "mask.png"} & set(names)):
+        is_result = REPLACING_FILE in names or (RESULT_FILE in names and {"mask.nii.gz", "mask.png"} & set(names))
+        if real in visited or is_result or WORKSPACE_FILE in names:
             folders.clear()
         else:
             visited.add(real)
@@ -114,6 +134,7 @@ def _members(file: Path, damaged: list[ScanSource]) -> list[Location]:
     try:
         with reading(file, "a zip"):
             archive = zipfile.ZipFile(file)
+        refuse_oversized_zip(file, archive)
     except InputError as error:
         damaged.append(_unreadable(file, error))
         return []

@@ -46,15 +46,38 @@ class Table:
         return [index for index, title in enumerate(self.header) if re.search(pattern, title)]
 
 
-def read_table(path: Location, value_title: str) -> Table:
-    """The header is the last row above the numbers with a cell that matches `value_title`."""
+def _read_rows(path: Location, value_title: str) -> list[Row]:
     with reading(path, "a CSV file in UTF-8"):
         lines = path.read_text(encoding="utf-8-sig").splitlines()
         lines = ["" if re.match(r"sep=.$|#", line) else line for line in lines]
         delimiter = _delimiter(lines, value_title)
         parsed = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         rows = [Row(path, parsed.line_num, [cell.strip() for cell in cells]) for cells in parsed]
-    rows = [row for row in rows if any(row.cells)]
+    return [row for row in rows if any(row.cells)]
+
+
+def read_records(path: Location, title: str) -> list[tuple[Row, dict[str, str]]]:
+    """A table of text, whose header is the first row with a cell `title`: each row's filled cells, by column."""
+    rows = _read_rows(path, title)
+    if not (header := next((row for row in rows if title in map(str.lower, row.cells)), None)):
+        raise InputError(f"{path}: has no column headed {title}")
+    keys = [re.sub(r"[ -]", "_", cell.lower()) for cell in header.cells]
+    return [
+        (row, {k: cell for k, cell in zip(keys, row.cells, strict=False) if k and cell}) for row in _body(rows, header)
+    ]
+
+
+def _body(rows: list[Row], header: Row) -> list[Row]:
+    body = [row for row in rows if row.line > header.line and row.cells != header.cells]
+    for row in body:
+        if any(row.cells[len(header.cells) :]):
+            raise row.error("has more cells than the header; put quotes around a value that has a comma")
+    return body
+
+
+def read_table(path: Location, value_title: str) -> Table:
+    """The header is the last row above the numbers with a cell that matches `value_title`."""
+    rows = _read_rows(path, value_title)
     numeric = [index for index, row in enumerate(rows) if any(map(row.is_number, range(len(row.cells))))]
     if not numeric:
         raise InputError(f"{path}: holds no numbers")
@@ -64,11 +87,7 @@ def read_table(path: Location, value_title: str) -> Table:
         return Table([], rows)
     # A title line may mention the value too; the header is at least as wide.
     header = rows[max(titled or above, key=lambda index: (sum(map(bool, rows[index].cells)), index))]
-    body = [row for row in rows if row.line > header.line and row.cells != header.cells]
-    for row in body:
-        if any(row.cells[len(header.cells) :]):
-            raise row.error("has more cells than the header; put quotes around a value that has a comma")
-    return Table([cell.lower() for cell in header.cells], body)
+    return Table([cell.lower() for cell in header.cells], _body(rows, header))
 
 
 def _delimiter(lines: Sequence[str], value_title: str) -> str:

@@ -22,6 +22,7 @@ _COPIED = (
     "psa_density",
     "psa_density_is_upper_bound",
     "no_volume_reason",
+    "uncertainty",
 )
 _CASE_COLUMNS = ("case", "status", *_COPIED, "geometry", "flags", "weights_sha256", "notice")
 _SOURCE_COLUMNS = ("case", "source", "source_id", "error")
@@ -59,7 +60,7 @@ class BatchFolder:
         self.rows[name] = {
             "case": name,
             "status": "done",
-            **{key: summary[key] for key in _COPIED},
+            **{key: summary.get(key) for key in _COPIED},
             "geometry": summary["geometry"]["kind"],
             "flags": " ".join(flag["code"] for flag in summary["flags"]),
             **{key: summary["model"][key] for key in ("weights_sha256", "notice")},

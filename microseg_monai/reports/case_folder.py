@@ -1,7 +1,8 @@
 """Write one case's folder, without destroying anything that a person changed in it."""
 
 import json
-import tempfile
+import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from microseg_monai.fan.surface import surface
 from microseg_monai.io.masks import write_mask
 from microseg_monai.io.nifti import write_nifti
 from microseg_monai.io.pictures import write_picture
-from microseg_monai.io.search import RESULT_FILE
+from microseg_monai.io.search import REPLACING_FILE, RESULT_FILE
 from microseg_monai.io.stl import write_stl
 from microseg_monai.reports.dicom_export import write_dicom
 from microseg_monai.reports.pages import case_page
@@ -23,54 +24,77 @@ _EDITABLE = ("mask.nii.gz", "mask.png", "mask.geometry.json", "reconstruction_ma
 
 
 def stored_summary(folder: Path) -> dict[str, Any]:
-    if not (folder / RESULT_FILE).is_file():
+    return _read(folder / RESULT_FILE)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if not path.is_file():
         return {}
-    with reading(folder / RESULT_FILE, "an earlier result", OutputError):
-        return dict(json.loads((folder / RESULT_FILE).read_bytes()))
+    with reading(path, "an earlier result", OutputError):
+        return dict(json.loads(path.read_bytes()))
 
 
-def refuse_if_edited(folder: Path) -> None:
-    written = stored_summary(folder).get("files", {})
-    for path in (folder / name for name in _EDITABLE):
-        if path.is_file() and file_sha256(path) != written.get(path.name):
+class CaseFolder:
+    def __init__(self, path: Path, overwrite: bool = False) -> None:
+        self.path, self.overwrite = path, overwrite
+
+    def refuse_if_edited(self) -> None:
+        ours = self._our_files()
+        for path in (self.path / name for name in _EDITABLE if not self.overwrite):
+            if path.is_file() and file_sha256(path) not in ours.get(path.name, []):
+                raise OutputError(
+                    f"{path}: was changed by hand, or not written by `microseg segment`. "
+                    "Move it, choose another --output, or add --overwrite."
+                )
+
+    def finished(self, run_id: str) -> dict[str, Any] | None:
+        """The summary of an earlier run of exactly this work, if all of its files are still there."""
+        summary = {} if self.overwrite else stored_summary(self.path)
+        whole = summary.get("run_id") == run_id and all((self.path / name).is_file() for name in summary["files"])
+        return summary if whole else None
+
+    def write(self, result: Result, identifiers: Mapping[str, str]) -> dict[str, Any]:
+        """Everything is made in a hidden folder first, and `result.json` is moved in last."""
+        staged = self.path.with_name(f".partial-{self.path.name}")
+        shutil.rmtree(staged, ignore_errors=True)
+        try:
+            summary: dict[str, Any] = _write_files(staged, result) | dict(identifiers)
+            names = sorted(path.relative_to(staged).as_posix() for path in staged.rglob("*") if path.is_file())
+            summary["files"] = {name: file_sha256(staged / name) if name in _EDITABLE else None for name in names}
+            write_json(staged / RESULT_FILE, summary)
+            if self.path.exists():
+                self._replace_files(staged, summary["files"])
+            else:
+                staged.rename(self.path)
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
+        return summary
+
+    def _our_files(self) -> dict[str, list[str | None]]:
+        """The hashes that each may have: those of a whole result, or of both sides of a replacement that was killed."""
+        ours = _read(self.path / REPLACING_FILE)
+        if files := stored_summary(self.path).get("files"):
+            for name, digest in (files | {RESULT_FILE: None}).items():
+                ours.setdefault(name, []).append(digest)
+        return ours
+
+    def _replace_files(self, staged: Path, files: Mapping[str, str | None]) -> None:
+        self.refuse_if_edited()  # again, as someone may have saved a mask while the network ran
+        ours, names = self._our_files(), [*files, RESULT_FILE]
+        foreign = [name for name in names if (self.path / name).exists() and name not in ours]
+        if foreign and not self.overwrite:
             raise OutputError(
-                f"{path}: was changed by hand, or not written by `microseg segment`. "
-                "Move it, choose another --output, or add --overwrite."
+                f"{self.path / foreign[0]}: was not written by `microseg segment`. Move it, or add --overwrite."
             )
-
-
-def write_case(folder: Path, result: Result, source_id: str | None = None, overwrite: bool = False) -> dict[str, Any]:
-    """Everything is made in a hidden folder first, and `result.json` is moved in last."""
-    if not overwrite:
-        refuse_if_edited(folder)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".partial-") as temporary:
-        staged = Path(temporary, "case")
-        summary = _write_files(staged, result) | {"source_id": source_id}
-        names = sorted(path.relative_to(staged).as_posix() for path in staged.rglob("*") if path.is_file())
-        summary["files"] = {name: file_sha256(staged / name) if name in _EDITABLE else None for name in names}
-        write_json(staged / RESULT_FILE, summary)
-        if folder.exists():
-            _replace_files(folder, staged, [*names, RESULT_FILE], overwrite)
-        else:
-            staged.rename(folder)
-    return summary
-
-
-def _replace_files(folder: Path, staged: Path, names: list[str], overwrite: bool) -> None:
-    earlier = stored_summary(folder).get("files", {})
-    foreign = [
-        name for name in names if (folder / name).exists() and name not in (*earlier, *[RESULT_FILE] * bool(earlier))
-    ]
-    if foreign and not overwrite:
-        raise OutputError(f"{folder / foreign[0]}: was not written by `microseg segment`. Move it, or add --overwrite.")
-    for path in list(folder.rglob("*")):
-        if path.relative_to(folder).as_posix() in earlier:
-            path.unlink()
-    (folder / RESULT_FILE).unlink(missing_ok=True)
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (staged / name).replace(folder / name)
+        write_json(self.path / REPLACING_FILE, ours | {name: [*ours.get(name, []), files.get(name)] for name in names})
+        (self.path / RESULT_FILE).unlink(missing_ok=True)
+        for path in list(self.path.rglob("*")):
+            if path.relative_to(self.path).as_posix() in ours:
+                path.unlink()
+        for name in names:
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (staged / name).replace(self.path / name)
+        (self.path / REPLACING_FILE).unlink()
 
 
 def _write_files(folder: Path, result: Result) -> dict[str, Any]:

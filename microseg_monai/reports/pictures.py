@@ -2,6 +2,7 @@
 
 import base64
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from microseg_monai.fan.reconstruct import Reconstruction
 
 _OUTLINE_RGB = (255, 210, 60)
 _PREVIEW_FRAMES, _PREVIEW_COLUMNS = 6, 3
+_DOUBT_BGR, _DOUBT_SIDE = (160, 60, 255), 160
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,28 @@ def frame_view(scan: Scan, mask: Mask, index: int, width: int) -> View:
     window = scan.tissue.slices
     stretch = scan.spacing[0] / scan.spacing[1] if scan.spacing else 1.0
     return View.of(scan.frames[index][window], mask[index][window], width, stretch)
+
+
+def worst_frame(scan: Scan, truth: Mask, predicted: Mask) -> dict[str, Any]:
+    """The frame with the most wrong pixels, with both outlines, for a page."""
+    index = int(np.argmax([cv2.countNonZero(first ^ second) for first, second in zip(truth, predicted, strict=True)]))
+    expert, found = (frame_view(scan, mask, index, 320).for_page() for mask in (truth, predicted))
+    return {**found, "truth": expert["outline"], "frame": index}
+
+
+def doubt_overlay(scan: Scan, doubt: np.ndarray) -> str:
+    """A frame's uncertainty map over the tissue, as a small translucent PNG."""
+    (rows, columns), box = scan.frames.shape[1:], scan.tissue
+    down, across = len(doubt) / rows, doubt.shape[1] / columns
+    step_x, step_y = (box.right - box.left) * across / _DOUBT_SIDE, (box.bottom - box.top) * down / _DOUBT_SIDE
+    to_map = np.array(
+        [[step_x, 0, box.left * across + step_x / 2 - 0.5], [0, step_y, box.top * down + step_y / 2 - 0.5]]
+    )
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    alpha = cv2.warpAffine(np.ascontiguousarray(doubt), to_map, (_DOUBT_SIDE, _DOUBT_SIDE), flags=flags)
+    alpha = np.uint8(32) * (np.asarray(alpha, np.uint8) // 32)  # eight levels make a far smaller file
+    png = cv2.imencode(".png", np.dstack([*(np.full_like(alpha, level) for level in _DOUBT_BGR), alpha]))[1]
+    return "data:image/png;base64," + base64.b64encode(png.tobytes()).decode()
 
 
 def preview(scan: Scan, mask: Mask, areas: np.ndarray, caption: str = "") -> np.ndarray:

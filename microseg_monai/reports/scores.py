@@ -25,6 +25,8 @@ class ScoredCase:
     truth_ml: float | None
     predicted_ml: float | None
     seen_in_training: bool | None
+    angles: list[float] | None = None
+    picture: dict[str, Any] | None = None
 
     def row(self) -> dict[str, Any]:
         both = self.truth_ml is not None and self.predicted_ml is not None
@@ -47,15 +49,19 @@ def refuse_foreign_scores(folder: Path) -> None:
     refuse_unless_ours(folder / "summary.json", r'{\s+"format_version": \d+,\s+"package_version"')
 
 
-def write_scores(folder: Path, cases: Sequence[ScoredCase], context: dict[str, Any]) -> dict[str, Any]:
-    """Returns the summary. `context` says what was scored."""
+def summarise_scores(cases: Sequence[ScoredCase]) -> dict[str, Any]:
     protocols = summarise([case.scores for case in cases])
     protocols["strict"]["spacing_source"] = "; ".join(sorted({case.spacing_source for case in cases}))
-    volumes = [(case.truth_ml, case.predicted_ml) for case in cases if case.truth_ml and case.predicted_ml is not None]
-    agreement = volume_agreement(volumes)
     summary = {"format_version": FORMAT_VERSION, "package_version": __version__, "cases": len(cases)}
-    summary |= protocols | {"volume": agreement} | context
+    return summary | protocols | {"volume": volume_agreement(_volumes(cases))}
 
+
+def _volumes(cases: Sequence[ScoredCase]) -> list[tuple[float, float]]:
+    return [(case.truth_ml, case.predicted_ml) for case in cases if case.truth_ml and case.predicted_ml is not None]
+
+
+def write_scores(folder: Path, cases: Sequence[ScoredCase], summary: dict[str, Any]) -> None:
+    """`summary.json` is removed first and written last, so its presence means whole."""
     (folder / "summary.json").unlink(missing_ok=True)
     (folder / "bland_altman.png").unlink(missing_ok=True)
     write_table(folder / "cases.csv", (case.row() for case in cases))
@@ -65,10 +71,9 @@ def write_scores(folder: Path, cases: Sequence[ScoredCase], context: dict[str, A
         for index, frame in enumerate(case.scores.frames)
     )
     write_table(folder / "frames.csv", frames)
-    if agreement:
-        _plot_bland_altman(folder / "bland_altman.png", volumes, agreement)
+    if summary["volume"]:
+        _plot_bland_altman(folder / "bland_altman.png", _volumes(cases), summary["volume"])
     write_json(folder / "summary.json", summary)
-    return summary
 
 
 def _plot_bland_altman(path: Path, volumes: list[tuple[float, float]], agreement: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from typing import Protocol
 import torch
 from torch import Tensor, nn
 
-from microseg_monai.core.errors import InputError
+from microseg_monai.core.errors import InputError, require_extra
 from microseg_monai.runtimes import int8, openvino
 from microseg_monai.runtimes.eager import TorchRunner
 from microseg_monai.runtimes.hardware import has_bf16, pick_device, pick_precision
@@ -31,7 +31,7 @@ class Runtime:
         if name not in ("auto", "torch", "openvino"):
             raise InputError(f"--runtime {name}: expected auto, torch or openvino")
         if precision == "int8":
-            int8.require_nncf()
+            require_extra("int8", "--precision int8", "nncf", "openvino")
             if name == "torch":
                 raise InputError("--precision int8 runs only in OpenVINO; leave out --runtime torch")
             name = "openvino"

@@ -1,7 +1,6 @@
 """Quantise an export on the user's own frames, and refuse it if it changes their masks."""
 
 import logging
-from importlib.util import find_spec
 from typing import Any
 
 from torch import Tensor, nn
@@ -10,11 +9,6 @@ from microseg_monai.core.errors import WeightsError
 from microseg_monai.runtimes.openvino import OpenVinoRunner, export, import_openvino
 
 LEAST_DICE = 0.99
-
-
-def require_nncf() -> None:
-    if not (find_spec("nncf") and find_spec("openvino")):
-        raise WeightsError('--precision int8 needs an extra. In the checkout, run: pip install ".[int8]"')
 
 
 def quantised(network: nn.Module, frames: Tensor, float_type: str) -> Any:
@@ -32,6 +26,8 @@ def quantised(network: nn.Module, frames: Tensor, float_type: str) -> Any:
         nncf.Dataset([frame[None].numpy() for frame in frames]),
         subset_size=len(frames),
         model_type=nncf.ModelType.TRANSFORMER,
+        # With it, the decoder moves the outline several times as far from float32's.
+        advanced_parameters=nncf.AdvancedQuantizationParameters(disable_bias_correction=True),
     )
     found = OpenVinoRunner(model, float_type)(frames) > 0
     dice = float(2 * (found & expected).sum() / (found.sum() + expected.sum()))

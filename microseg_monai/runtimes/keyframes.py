@@ -37,6 +37,10 @@ class Keyframes:
         after = int(self.keys.searchsorted(index))
         return self._between(int(self.keys[after - 1]), index, int(self.keys[after]))
 
+    def nearest_keys(self) -> list[int]:
+        """For each frame, the inferred one that is closest in angle."""
+        return self.keys[np.abs(self.positions[:, None] - self.positions[self.keys]).argmin(axis=1)].tolist()
+
     def _add(self, indices: Sequence[int]) -> None:
         self.logits.update(zip(indices, self.infer(indices), strict=True))
 

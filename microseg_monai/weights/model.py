@@ -13,12 +13,12 @@ from torch import Tensor, nn
 
 import microseg_monai.networks
 from microseg_monai.core.errors import WeightsError, reading
-from microseg_monai.core.files import PathLike, atomic, file_sha256
+from microseg_monai.core.files import PathLike, file_sha256
 from microseg_monai.core.version import __version__
 from microseg_monai.resizing import Sampling
 from microseg_monai.weights.authors import authors_network, convert_authors
 from microseg_monai.weights.sources import local_file
-from microseg_monai.weights.state import State, load_strictly
+from microseg_monai.weights.state import State, load_strictly, save_tensors
 
 FORMAT_VERSION = 1
 WEIGHTS_IN_BUNDLE = Path("models", "model.pt")
@@ -86,8 +86,7 @@ def save_model(path: Path, network: nn.Module, description: Description) -> None
     state: Any = OrderedDict((key, value.cpu().contiguous()) for key, value in network.state_dict().items())
     versions = {"format_version": FORMAT_VERSION, "package_version": __version__}
     state._metadata = {_DESCRIPTION_KEY: versions | asdict(description)}
-    with atomic(path) as partial, partial.open("wb") as file:
-        torch.save(state, file)
+    save_tensors(path, state)
 
 
 def read_checkpoint(path: Path) -> tuple[State, Description]:
@@ -130,6 +129,8 @@ def _empty_network(definition: Mapping[str, Any], path: Path) -> nn.Module:
     if not (isinstance(network_class, type) and issubclass(network_class, nn.Module)):
         raise WeightsError(f"{path}: names a network outside {' and '.join(packages)}: {package}.{name}")
     arguments = {key: value for key, value in definition.items() if not key.startswith("_")}
+    if network_class is microseg_monai.networks.Ensemble:
+        arguments["members"] = [_empty_network(member, path) for member in arguments["members"]]
     # Random initialisation of 105 million weights takes longer than loading them. MONAI's own
     # networks may compute buffers that no checkpoint holds, so they are built for real.
     device = "meta" if package == microseg_monai.networks.__name__ else "cpu"

@@ -1,13 +1,24 @@
-"""Strict loading of a state dict, with an error that says what does not fit."""
+"""State dicts: saved whole, and loaded strictly with an error that says what does not fit."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TypeAlias
 
+import torch
 from torch import Tensor, nn
 
 from microseg_monai.core.errors import WeightsError
+from microseg_monai.core.files import atomic
 
 State: TypeAlias = Mapping[str, Tensor]
+
+
+def save_tensors(path: Path, content: object) -> None:
+    with atomic(path, durable=True) as partial, partial.open("wb") as file:
+        try:
+            torch.save(content, file)
+        except RuntimeError as error:  # torch buries a full disk under an error of its own
+            raise (error.__context__ if isinstance(error.__context__, OSError) else error) from None
 
 
 def load_strictly(network: nn.Module, state: State, source: object, assign: bool = False) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from microseg_monai.core.errors import InputError
 from microseg_monai.core.files import PathLike
-from microseg_monai.scoring import StoredPredictions, score_dataset
+from microseg_monai.scoring import Scoring, StoredPredictions
 
 
 def evaluate(
@@ -25,7 +25,7 @@ def evaluate(
         settings: as for `Segmenter`.
     """
     if predictions and not model:
-        return score_dataset(data, StoredPredictions(Path(predictions), label), output, geometry, label)
+        return Scoring(geometry, label).dataset(data, StoredPredictions(Path(predictions), label), output)
     if predictions or not model:
         raise InputError("Give either --model or --predictions")
     from microseg_monai.components import Scorer, open_pipeline  # stored masks are scored without torch

@@ -19,7 +19,8 @@ def measure_mask(
     **geometry: Any,
 ) -> dict[str, Any]:
     """What `microseg measure` prints. Geometry that `segment` was given is found in the mask's sidecar."""
-    source, psa_option = only_scan(scan), PsaOption(psa)
-    sweep = load_scan(source, GeometryOptions(**geometry), settings_beside(Path(mask)))
+    of_mask, psa_option = settings_beside(Path(mask)), PsaOption(psa)
+    source = only_scan(scan, instance_uids=of_mask.source_uids if of_mask else None)
+    sweep = load_scan(source, GeometryOptions(**geometry), of_mask)
     measured = measure(sweep, read_mask(Path(mask), sweep, label), psa_option.of(source))
     return measured.summary() | sweep.summary()

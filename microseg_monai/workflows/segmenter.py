@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from monai.utils import ensure_tuple
 
+from microseg_monai.components.batch import list_scans
 from microseg_monai.components.pipeline import inference_config, open_pipeline
 from microseg_monai.core.errors import unwrapped
 from microseg_monai.core.files import PathLike
 from microseg_monai.io.psa import PsaOption
 from microseg_monai.io.scans import ScanLike
+from microseg_monai.io.search import ScanSource
 from microseg_monai.results import Result
 
 
@@ -32,12 +34,17 @@ class Segmenter:
 
     def segment_frame(self, frame: np.ndarray) -> np.ndarray:
         """The mask of one live (rows, columns) frame, from a single view and cleaned on its own."""
-        return self.pipeline(frame, live=True).mask.reshape(frame.shape)
+        mask = self.pipeline(frame, live=True).mask.reshape(frame.shape)
+        return mask if np.ptp(frame) else np.zeros_like(mask)  # a network may find a gland even in nothing
 
 
 def segment_all(scans: PathLike | Sequence[PathLike], model: PathLike, output: PathLike, **settings: Any) -> list[Path]:
     """What `microseg segment` does. Returns the cases' folders."""
-    places = {"dataset_dir": [Path(path) for path in ensure_tuple(scans)], "output_dir": Path(output)}
-    parser = inference_config(model, **settings | places)
+    return segment_sources(list_scans(ensure_tuple(scans)), model, output, **settings)
+
+
+def segment_sources(sources: Sequence[ScanSource], model: PathLike, output: PathLike, **settings: Any) -> list[Path]:
+    """The same, for scans that have been found already."""
+    parser = inference_config(model, **settings | {"output_dir": Path(output)})
     with unwrapped():
-        return parser.get_parsed_content("evaluator").run()
+        return parser.get_parsed_content("evaluator").run(sources)

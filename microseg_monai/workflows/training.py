@@ -1,12 +1,27 @@
-"""Training: a bundle's train config, with overlays for the network and the recipe."""
+"""Training one model, or one per fold."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from microseg_monai.bundle_files import parse_config, shipped_configs
+from monai.bundle import ConfigParser
+
+from microseg_monai.components.bundle_output import check_bundle_folder
+from microseg_monai.components.distributed import joined_ranks
+from microseg_monai.components.pipeline import open_pipeline
+from microseg_monai.components.scoring import ModelPredictions
 from microseg_monai.core.errors import InputError, unwrapped
 from microseg_monai.core.files import PathLike
+from microseg_monai.datasets.cases import digest_of
+from microseg_monai.datasets.layouts import open_dataset
+from microseg_monai.reports.scores import refuse_foreign_scores
+from microseg_monai.runtimes.hardware import pick_device
+from microseg_monai.scoring import Scoring
+from microseg_monai.workflows.ensembling import ensemble, is_ensemble_of
+from microseg_monai.workflows.recipes import recipe_files, run_training, train_config, train_unless_done
+
+logger = logging.getLogger(__name__)
 
 
 def train(
@@ -23,16 +38,42 @@ def train(
         network: `microsegnet`, `hefflpnet` or `lite`.
         recipe: `paper`, the default for the published networks, or `tuned`, the default for `lite`.
         overlays: further config files, merged last.
-        settings: any id of `train.yaml`, such as `epochs`, `batch_size` or `pretrained`.
+        settings: any id of `train.yaml`, such as `epochs`, `batch_size` or `pretrained`. With `folds` and
+            no `fold`, every fold is trained and scored, and the bundle is their ensemble.
     """
-    configs = shipped_configs(network)
-    recipe = recipe or ("tuned" if network == "lite" else "paper")
-    if recipe not in ("paper", "tuned"):
-        raise InputError(f"--recipe {recipe}: expected paper or tuned")
-    names = ["train", *["tuned"] * (recipe == "tuned"), *["lite"] * (network == "lite")]
-    files = [*(configs / f"{name}.yaml" for name in names), *map(Path, overlays)]
-    parser = parse_config(files, settings | {"dataset_dir": Path(data), "bundle_root": Path(output)})
+    files, output = [*recipe_files(network, recipe), *map(Path, overlays)], Path(output)
+    if settings.get("folds") and settings.get("fold") is None:
+        _cross_validate(
+            lambda fold: train_config(files, data, _fold_folder(output, fold), settings | {"fold": fold}), output
+        )
+    else:
+        run_training(train_config(files, data, output, settings))
+    return output
+
+
+def _fold_folder(output: Path, fold: int) -> Path:
+    return output / "folds" / str(fold)
+
+
+def _cross_validate(config_of: Callable[[int], ConfigParser], output: Path) -> None:
+    first = config_of(0)
+    dataset, folds = open_dataset(first["dataset_dir"]), range(first["folds"])
+    members, scores = [_fold_folder(output, fold) for fold in folds], output / "cross_validation"
     with unwrapped():
-        for stage in ("initialize", "training", "finalize"):
-            parser.get_parsed_content(stage)
-    return Path(output)
+        held_out = [config_of(fold).get_parsed_content("split").validation for fold in folds]
+    if sum(map(len, held_out)) != len(dataset.train):
+        raise InputError(f"{dataset.path}: has folds beyond the {len(folds)} of --folds")
+    check_bundle_folder(output, {}, first["overwrite"] or is_ensemble_of(output, members))
+    refuse_foreign_scores(scores)
+    digest, scored = digest_of(dataset.train), []
+    device = pick_device(first.get_parsed_content("device"))
+    with joined_ranks(device) as ranks:
+        scoring = Scoring(first["geometry"], first["label"], ranks)
+        for fold, member, cases in zip(folds, members, held_out, strict=True):
+            logger.info("Fold %d of %d", fold + 1, len(folds))
+            train_unless_done(config_of(fold), digest)
+            predictions = ModelPredictions(open_pipeline(member, device=str(device)))
+            scored += scoring.cases(cases, predictions, dataset.path)
+        scoring.report(scores, scored, predictions.describe() | {"model": None, "part": "held-out"})
+        if ranks.is_first:
+            ensemble(members, output, overwrite=True)

@@ -11,6 +11,8 @@ batch_size: 8 # in total, over all ranks
 learning_rate: 0.01
 validation_fraction: 0 # of the patients; the paper trains on all of them
 validation_interval: 1
+fold: null # hold out this one of `folds` instead, counting from 0
+folds: 5
 seed: 1234
 hard_weight: 4
 dice_weight: 0
@@ -38,7 +40,7 @@ start:
   network: "@network_def"
   device: "@device"
   pretrained: "@pretrained"
-  finetune: "@finetune"
+  finetune: $@output.hosts_checkpoint or @finetune
 network: $@start.network
 loss:
   _target_: microseg_monai.losses.AGBCELoss
@@ -62,6 +64,8 @@ split:
   dataset_dir: "@dataset_dir"
   validation_fraction: "@validation_fraction"
   seed: "@seed"
+  fold: "@fold"
+  folds: "@folds"
 frames:
   _target_: microseg_monai.components.FrameStore
   train: "@train#dataset#data"
@@ -113,7 +117,7 @@ train:
   handlers:
     - _target_: microseg_monai.components.Resume
       output: "@output"
-      network: "@network"
+      start: "@start"
       optimizer: "@optimizer"
       frames: "@frames"
       seed: "@seed"
@@ -136,6 +140,7 @@ train:
         learning_rate: "@learning_rate"
         hard_weight: "@hard_weight"
         seed: "@seed"
+        fold: "@fold"
   trainer:
     _target_: monai.engines.SupervisedTrainer
     max_epochs: "@epochs"

@@ -14,6 +14,8 @@ batch_size: null
 fast: false
 exact_paper: false
 cleanup: true
+tta: null # average with a mirrored view; by default, as the recipe says
+smooth: 0 # degrees
 resolution: null # above 224, windows slide over each frame
 
 # For hosts and exports. The network that runs here is the one that the weights describe.
@@ -46,7 +48,9 @@ inferer:
   fast: "@fast"
   exact_paper: "@exact_paper"
   resolution: "@resolution"
-postprocessing:
+  tta: "@tta"
+  smooth: "@smooth"
+finishing:
   _target_: monai.transforms.Compose
   transforms:
     - _target_: microseg_monai.components.ProbeDownd
@@ -54,19 +58,24 @@ postprocessing:
     - _target_: microseg_monai.components.CleanMaskd
       keys: pred
       enabled: $@cleanup and not @exact_paper
+postprocessing: # for hosts, which write the mask themselves
+  _target_: monai.transforms.Compose
+  transforms:
+    - "@finishing"
+    - _target_: microseg_monai.components.FileOrderd
+      keys: pred
 pipeline:
   _target_: microseg_monai.components.Pipeline
   model: "@model"
   preprocessing: "@preprocessing"
   inferer: "@inferer"
-  postprocessing: "@postprocessing"
+  postprocessing: "@finishing"
 
-dataset:
-  _target_: microseg_monai.components.ScanDataset
-  data: "@dataset_dir"
+scans:
+  _target_: microseg_monai.components.list_scans
+  paths: "@dataset_dir"
 evaluator:
   _target_: microseg_monai.components.BatchSegmenter
-  dataset: "@dataset"
   pipeline: "@pipeline"
   output_dir: "@output_dir"
   overwrite: "@overwrite"
@@ -74,5 +83,5 @@ evaluator:
   geometry: "@geometry"
 
 inference:
-  - $@evaluator.run()
+  - $@evaluator.run(@scans)
 run: "@inference"

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import pydicom
-from pydicom.uid import UID, ImplicitVRLittleEndian
+from pydicom.uid import UID, ImplicitVRLittleEndian, SecondaryCaptureImageStorage
 
 from microseg_monai.core.errors import InputError, reading
 from microseg_monai.core.files import Location
+from microseg_monai.io.dicom.derived import SOFTWARE
 
 # These warnings quote tag values, which may identify a patient, and reading tolerates what they report.
 warnings.filterwarnings("ignore", module=r"pydicom\.(valuerep|charset)")
@@ -53,6 +54,8 @@ def read_header(location: Location) -> DicomFile | None:
         kind = UID(header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID") or "")
         if not kind.is_private and kind.keyword and not re.search("Image|Volume", kind.keyword):
             return None
+        if kind == SecondaryCaptureImageStorage and header.get("Manufacturer") == SOFTWARE:
+            return None  # our own reconstruction, back from a PACS
         if not all(header.get(keyword) for keyword in ("Rows", "Columns", "BitsAllocated")):
             raise InputError(f"{location}: is truncated, or has no image")
         found = DicomFile(location, header, file.tell())

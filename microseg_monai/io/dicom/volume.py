@@ -15,7 +15,7 @@ from microseg_monai.core.version import __version__
 from microseg_monai.io.dicom.derived import EQUIPMENT, SOFTWARE
 
 
-def _axial(volume: np.ndarray) -> np.ndarray:
+def axial(volume: np.ndarray) -> np.ndarray:
     """From (superior, anterior, right) to DICOM's (superior, posterior, left)."""
     return np.ascontiguousarray(volume[:, ::-1, ::-1])
 
@@ -26,7 +26,7 @@ def _decimals(*values: float) -> Any:
 
 def axial_series(image: np.ndarray, affine: np.ndarray, source: Dataset, comment: str) -> list[Dataset]:
     """`image` is (z, y, x) with a diagonal RAS `affine`. The frame of reference is new: no scanner shares it."""
-    slices, voxel = _axial(image), affine[0, 0]
+    slices, voxel = axial(image), affine[0, 0]
     right, anterior, inferior, _ = affine @ (image.shape[2] - 1, image.shape[1] - 1, 0, 1)
     first = hd.sc.SCImage(
         slices[0],
@@ -62,6 +62,7 @@ def axial_series(image: np.ndarray, affine: np.ndarray, source: Dataset, comment
 
 
 def segmentation(series: list[Dataset], mask: Mask, network: str, comment: str) -> hd.seg.Segmentation:
+    """`mask` is like the pixels of `series`."""
     gland = hd.seg.SegmentDescription(
         segment_number=1,
         segment_label="Prostate",
@@ -74,7 +75,7 @@ def segmentation(series: list[Dataset], mask: Mask, network: str, comment: str) 
     )
     result = hd.seg.Segmentation(
         series,
-        _axial(mask),
+        mask,
         "BINARY",
         [gland],
         series_instance_uid=generate_uid(),

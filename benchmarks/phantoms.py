@@ -1,0 +1,21 @@
+"""Write a dataset of phantoms, whose masks and sloppy second reader are synthetic."""
+
+from pathlib import Path
+
+import click
+
+from microseg_monai.phantom import make_phantom
+from microseg_monai.workflows.demo import write_phantom_case
+
+
+@click.command(help=__doc__)
+@click.argument("folder", type=Path)
+@click.option("--test-frames", default=14, show_default=True, help="Per test sweep.")
+def main(folder: Path, test_frames: int) -> None:
+    for seed in range(12):
+        write_phantom_case(folder / "train", make_phantom(seed, 14))
+        write_phantom_case(folder / "test", make_phantom(100 + seed, test_frames))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What our Auto3DSeg templates run. Each template only names its network."""

@@ -1,0 +1,5 @@
+from microseg_monai.auto3dseg.algo import MicrosegAlgo
+
+
+class MicrosegnetAlgo(MicrosegAlgo):
+    pass

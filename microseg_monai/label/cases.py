@@ -1,0 +1,82 @@
+"""The scans in a studies folder, each under a name that never changes."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import FileLock
+
+from microseg_monai.core.errors import InputError, OutputError, reading
+from microseg_monai.core.files import short_hash, write_json
+from microseg_monai.core.scan import Scan
+from microseg_monai.io.options import GeometryOptions
+from microseg_monai.io.scans import find_all, load_scan
+from microseg_monai.io.search import WORKSPACE_FILE, ScanSource, files_under
+
+FORMAT_VERSION = 1
+
+
+class Cases:
+    """Labels are filed by these names, so the workspace records them. The scans are only ever read."""
+
+    def __init__(self, studies: Path, workspace: Path, geometry: GeometryOptions) -> None:
+        if not studies.is_dir():
+            raise InputError(f"{studies}: no such folder")
+        if studies.resolve().is_relative_to(workspace.resolve()):
+            raise OutputError(f"{workspace}: holds the scans. Choose a folder of its own for --output.")
+        self.studies, self.geometry, self.record = studies, geometry, workspace / WORKSPACE_FILE
+        self.sources: dict[str, ScanSource] = {}
+        self.problems: list[str] = []
+        self._listing = ""
+        workspace.mkdir(parents=True, exist_ok=True)
+        self._name([])  # the record keeps the search out of the workspace
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Headers are read again only if a file was added, removed or changed."""
+        if (listing := _state(list(files_under(self.studies)))) != self._listing:
+            found = find_all([self.studies]).scans
+            self.problems = [source.problem for source in found if source.problem]
+            self.sources = self._name([source for source in found if not source.problem and source.is_ultrasound])
+            self._listing = listing
+
+    def source(self, name: str) -> ScanSource:
+        if name not in self.sources:
+            raise InputError(f"{self.studies}: has no case named {name!r}")
+        return self.sources[name]
+
+    def read(self, name: str) -> Scan:
+        self.refresh()
+        return load_scan(self.source(name), self.geometry)
+
+    def version(self, name: str) -> str:
+        """Changes with the scan's files and geometry, for what is cached about it."""
+        source = self.source(name)
+        files = [source.path, source.sidecar, *(file.location for file in source.files)]
+        return short_hash(_state([file for file in files if isinstance(file, Path)]) + self.geometry.identity)
+
+    def _name(self, sources: list[ScanSource]) -> dict[str, ScanSource]:
+        with FileLock(self.record.with_name(".lock")):
+            names, named = self._recorded(), {}
+            for source in sources:
+                key = source.identity if source.files else short_hash(source.path.relative_to(self.studies).as_posix())
+                name = source.name.strip(". ") or "scan"
+                if key not in names:
+                    names[key] = f"{name}-{key[:6]}" if name.casefold() in map(str.casefold, names.values()) else name
+                named[names[key]] = replace(source, name=names[key])
+            write_json(self.record, {"format_version": FORMAT_VERSION, "names": names})
+        return named
+
+    def _recorded(self) -> dict[str, str]:
+        if not self.record.is_file():
+            return {}
+        with reading(self.record, "the record of a labelling workspace"):
+            content = json.loads(self.record.read_bytes())
+            if content["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{self.record}: was written by a later microseg-monai; upgrade to open it")
+            return dict(content["names"])
+
+
+def _state(files: list[Path]) -> str:
+    stats = ((file, file.stat()) for file in files if file.is_file())
+    return short_hash(repr([(str(file), stat.st_size, stat.st_mtime_ns) for file, stat in stats]))

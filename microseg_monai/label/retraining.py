@@ -1,0 +1,42 @@
+"""Go on training on the expert's labels."""
+
+from typing import Any
+
+from filelock import FileLock
+from monailabel.interfaces.tasks.train import TrainTask
+
+from microseg_monai.components.monitoring import read_progress
+from microseg_monai.core.errors import InputError
+from microseg_monai.label.datastore import SweepDatastore
+from microseg_monai.label.models import Models
+from microseg_monai.workflows.recipes import finetuning_config, run_training
+
+
+class Retrain(TrainTask):
+    def __init__(self, models: Models) -> None:
+        super().__init__("Fine-tunes on the expert's labels, with the trainee's mistakes as the hard region")
+        self.models = models
+        # A tenth of the first model's rate, since a few new cases should not undo what it has learned.
+        recipe = finetuning_config(models.options.model, ".", ".", {})
+        self.rate = recipe.get_parsed_content("learning_rate") / 10
+
+    def config(self) -> dict[str, Any]:
+        return {"max_epochs": 20, "learning_rate": self.rate, "proposal_as_trainee": True}
+
+    def stats(self) -> dict[str, Any]:
+        """Under the names that 3D Slicer's progress bar reads."""
+        progress = read_progress(self.models.next_round / "logs")
+        return {"epoch": progress.get("epoch", 0), "total_epochs": progress.get("epochs", 1)}
+
+    def __call__(self, request: dict[str, Any], datastore: SweepDatastore) -> dict[str, Any]:
+        asked, options = self.config() | request, self.models.options
+        settings = {"epochs": int(asked["max_epochs"]), "learning_rate": float(asked["learning_rate"])}
+        if min(settings.values()) <= 0:
+            raise InputError("max_epochs and learning_rate must be above zero")
+        # The next round has no weights yet, so `overwrite` can only discard one that was stopped.
+        fixed = {"geometry": options.geometry, "device": options.inference.get("device"), "overwrite": True}
+        with FileLock(options.output / ".training.lock"):  # two servers may share a workspace
+            datastore.refresh()
+            datalist, folder = datastore.labels.write_datalist(asked["proposal_as_trainee"]), self.models.next_round
+            run_training(finetuning_config(self.models.latest, datalist, folder, settings | fixed))
+        return {"model": str(folder), "cases": len(datastore.datalist())}

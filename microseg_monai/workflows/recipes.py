@@ -1,0 +1,84 @@
+"""Assembling a train config, and running it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from monai.bundle import ConfigParser
+
+from microseg_monai.bundle_files import parse_config, shipped_configs
+from microseg_monai.components.bundle_output import portable
+from microseg_monai.components.distributed import is_launched, joined_ranks
+from microseg_monai.core.errors import InputError, OutputError, WeightsError, unwrapped
+from microseg_monai.core.files import PathLike, file_sha256, short_hash, write_text
+from microseg_monai.io.options import GeometryOptions
+from microseg_monai.runtimes.hardware import pick_device
+from microseg_monai.weights.model import WEIGHTS_IN_BUNDLE, read_checkpoint, weights_file
+
+
+def recipe_files(network: str, recipe: str | None = None) -> list[Path]:
+    configs = shipped_configs(network)
+    recipe = recipe or ("tuned" if network == "lite" else "paper")
+    if recipe not in ("paper", "tuned"):
+        raise InputError(f"--recipe {recipe}: expected paper or tuned")
+    names = ["train", *["tuned"] * (recipe == "tuned"), *["lite"] * (network == "lite")]
+    return [configs / f"{name}.yaml" for name in names]
+
+
+def train_config(files: Sequence[Path], data: PathLike, output: PathLike, settings: Mapping[str, Any]) -> ConfigParser:
+    """Under `torchrun`, it is the config for several processes."""
+    places = {"dataset_dir": Path(data), "bundle_root": Path(output)}
+    several = [shipped_configs("microsegnet") / "multi_gpu_train.yaml"] * is_launched()
+    return parse_config([*files, *several], {**settings, **places})
+
+
+def finetuning_config(model: PathLike, data: PathLike, output: PathLike, settings: Mapping[str, Any]) -> ConfigParser:
+    """Goes on from `model`: with its own recipe if it is a bundle, and else with the tuned one."""
+    description = read_checkpoint(weights_file(model))[1]
+    name = description.network["_target_"].rpartition(".")[2]
+    if name == "Ensemble":
+        raise WeightsError(f"{model}: is an ensemble, which cannot be trained further; give one of its members")
+    own = Path(model, "configs", "train.yaml")
+    files = [own] if own.is_file() else recipe_files({"LiteNet": "lite"}.get(name, "microsegnet"), "tuned")
+    fixed = {"network_def": description.network, "finetune": str(model), "validation_fraction": 0}
+    parser = train_config(files, data, output, {**fixed, **settings})
+    parser["fold"] = None
+    if description.sampling.method != "nearest":  # the authors' test-time sampling, on which nothing is trained
+        parser.update({f"sampling#{key}": value for key, value in asdict(description.sampling).items()})
+    return parser
+
+
+def run_training(parser: ConfigParser) -> None:
+    with unwrapped(), joined_ranks(pick_device(parser.get_parsed_content("device"))) as ranks:
+        for stage in ("initialize", "training"):
+            parser.get_parsed_content(stage)
+        ranks.collect([])  # the first rank has written the bundle
+
+
+def train_unless_done(parser: ConfigParser, data_digest: str) -> None:
+    """For a job of many runs, which is repeated after a kill: a finished run of this recipe on this data is kept."""
+    folder = Path(parser["bundle_root"])
+    weights, stamp = folder / WEIGHTS_IN_BUNDLE, folder / "logs" / "run_id.txt"
+    run_id = short_hash(json.dumps([_recipe(parser), data_digest], sort_keys=True, default=str), 32)
+    if weights.is_file() and stamp.is_file() and stamp.read_text() == run_id:
+        return
+    if weights.is_file() and not parser["overwrite"]:
+        raise OutputError(
+            f"{folder}: holds a model that was trained with other settings or data. "
+            "Choose another --output, or add --overwrite."
+        )
+    with joined_ranks() as ranks:
+        ranks.collect([])  # all have looked at the folder as it was
+        if ranks.is_first:
+            weights.unlink(missing_ok=True)  # else a kill would leave the old weights under the new stamp
+            write_text(stamp, run_id)
+        run_training(parser)
+
+
+def _recipe(parser: ConfigParser) -> object:
+    starts = [Path(str(parser[key])) for key in ("pretrained", "finetune") if parser[key]]
+    starts = [path / WEIGHTS_IN_BUNDLE if path.is_dir() else path for path in starts]
+    geometry = GeometryOptions(**parser["geometry"]).identity
+    return portable(parser.get()), geometry, [file_sha256(path) for path in starts if path.is_file()]

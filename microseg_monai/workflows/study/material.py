@@ -1,0 +1,63 @@
+"""The data of a study: what it trains on, and what it scores."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from microseg_monai.core.errors import InputError
+from microseg_monai.core.files import PathLike, write_json
+from microseg_monai.datasets.cases import Case, digest_of, other_readers
+from microseg_monai.datasets.layouts import open_dataset
+from microseg_monai.datasets.splits import hold_out
+
+_DEFAULT_HOLDOUT = 0.2
+
+
+@dataclass(frozen=True)
+class TestSet:
+    """`is_published` if the papers' figures are for this very set."""
+
+    name: str
+    title: str
+    path: Path
+    cases: list[Case]
+    digest: str
+    is_published: bool = False
+
+
+@dataclass(frozen=True)
+class Material:
+    training: Path
+    training_digest: str
+    tests: list[TestSet]
+
+
+def gather(data: PathLike, output: Path, external: PathLike | None, holdout: float | None) -> Material:
+    """With `holdout`, or without a test part, that share of the training patients is scored in its place."""
+    dataset = open_dataset(data)
+    training, train, validation, test = Path(data), dataset.train, dataset.validation, dataset.test
+    title = f"The test part ({dataset.layout})"
+    if not train:
+        raise InputError(f"{dataset.path}: has no training part")
+    if held_out := bool(holdout or not test):
+        if validation and not holdout:
+            test, title = validation, "The validation part"
+        else:
+            split = hold_out(train, holdout or _DEFAULT_HOLDOUT)
+            train, test, title = split.train, split.validation, "Patients held out from the training part"
+        if not test:
+            raise InputError(f"{dataset.path}: has no test part, and too few patients to hold any out")
+        training, validation = output / "runs" / f"training-{digest_of(train)[:12]}.json", []
+        write_json(training, {"training": list(map(_absolute, train))})
+    is_public = not held_out and all(case.get("public") for case in test)
+    tests = [TestSet("test", title, dataset.path, test, digest_of(test), is_public)]
+    if external:
+        other = open_dataset(external)
+        cases = [case for part in other.parts.values() for case in part]
+        is_cch = "cch" in other.path.resolve().name.lower()
+        tests.append(TestSet("external", "The external set", other.path, cases, digest_of(cases), is_public and is_cch))
+    return Material(training, digest_of(train + validation), tests)
+
+
+def _absolute(case: Case) -> Case:
+    paths = {key: str(Path(case[key]).absolute()) for key in ("image", "label") if case.get(key)}
+    return {**case, **paths, "non_expert": [str(path.absolute()) for path in other_readers(case)]}

@@ -1,0 +1,114 @@
+"""Reruns, kills and full disks. `scripts/check_interruptions.py` does the same at random points."""
+
+import contextlib
+import itertools
+import resource
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from microseg_monai import segment_all
+from microseg_monai.workflows.demo import write_phantom_case
+from tests.helpers import SMALL_LITE, command, load_nifti, microseg, read_json, save_nifti, write_json
+
+
+@pytest.fixture
+def scans(phantom, tmp_path):
+    for name, frames in (("a", slice(20, 23)), ("b", slice(24, 28))):
+        save_nifti(tmp_path / "scans" / f"{name}.nii", phantom.scan.frames[frames])
+    return tmp_path / "scans"
+
+
+def test_a_rerun_keeps_exactly_the_results_that_still_hold(model, scans, tmp_path):
+    bundle = shutil.copytree(model, tmp_path / "model")
+
+    def kept(*options):
+        printed = microseg("segment", scans, "--model", bundle, "--output", tmp_path / "out", *options)
+        return "".join(line[0] for line in printed.splitlines() if "(done before)" in line)
+
+    assert [kept(), kept(), kept("--overwrite")] == ["", "ab", ""]
+    frames = load_nifti(scans / "a.nii").copy()
+    frames[1, 101, 101] ^= 1
+    save_nifti(scans / "a.nii", frames)
+    assert kept() == "b"
+    write_json(scans / "b.geometry.json", {"spacing_mm": 0.2})
+    assert kept() == "a"
+    (tmp_path / "out" / "a" / "preview.png").unlink()
+    assert kept() == "b"
+    (tmp_path / "psa.csv").write_text("case,psa\na,4\n")
+    assert [kept("--psa", tmp_path / "psa.csv"), kept("--no-cleanup"), kept()] == ["b", "", ""]
+    weights = torch.load(bundle / "models" / "model.pt")
+    weights["heads.main.bias"] += 0.1
+    torch.save(weights, bundle / "models" / "model.pt")
+    assert kept() == ""
+
+
+def test_a_kill_at_any_step_of_replacing_a_result(model, scans, tmp_path, monkeypatch):
+    scan, case = scans / "a.nii", tmp_path / "out" / "a"
+    expected = load_nifti(segment_all(scan, model, tmp_path / "new", tta=False)[0] / "mask.nii.gz")
+    (old,) = segment_all(scan, model, tmp_path / "old")
+    (old / "notes.txt").write_text("mine")
+    for last_step in itertools.count():
+        shutil.rmtree(tmp_path / "out", ignore_errors=True)
+        shutil.copytree(old.parent, case.parent)
+        steps = itertools.count()
+
+        def mortal(change, steps=steps, last_step=last_step):
+            def run(path, *arguments, **options):
+                if case in (path.parent, *(Path(each).parent for each in arguments)) and next(steps) >= last_step:
+                    raise KeyboardInterrupt
+                return change(path, *arguments, **options)
+
+            return run
+
+        with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
+            for name in ("unlink", "replace"):
+                patch.setattr(Path, name, mortal(getattr(Path, name)))
+            segment_all(scan, model, case.parent, tta=False)
+            break
+        if (case / "result.json").exists():
+            result = read_json(case / "result.json")
+            assert all((case / name).exists() for name in result["files"])
+            assert np.array_equal(load_nifti(case / "mask.nii.gz"), expected) != result["second_view"]
+        segment_all(scan, model, case.parent, tta=False)
+        assert np.array_equal(load_nifti(case / "mask.nii.gz"), expected) and (case / "notes.txt").exists()
+    assert last_step > 8
+
+
+def without_room(arguments, room):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    done = subprocess.run(arguments, preexec_fn=limit, capture_output=True, text=True)
+    assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
+    return done.stderr
+
+
+def test_a_batch_that_runs_out_of_room_keeps_what_it_finished(model, scans, phantom, tmp_path):
+    write_phantom_case(scans / "z", phantom)
+    run = "segment", scans / "a.nii", scans / "z" / "images", "--model", model, "--output", tmp_path / "out"
+    assert "File too large" in without_room(command(*run, "--runtime", "torch"), 1_500_000)
+    assert [path.name for path in (tmp_path / "out").iterdir() if path.is_dir()] == ["a"]
+    assert microseg(*run, "--runtime", "torch").count("(done before)") == 1
+
+
+def test_training_that_runs_out_of_room_leaves_the_model_that_it_would_replace(model, tiny_data, tmp_path):
+    bundle, overlay = shutil.copytree(model, tmp_path / "m"), write_json(tmp_path / "o.json", SMALL_LITE)
+    run = "train", tiny_data, "--network", "lite", "--config", overlay, "--epochs", 1, "--output", bundle, "--overwrite"
+    assert "model.pt: File too large" in without_room(command(*run), 400_000)
+    for name in ("models/model.pt", "configs/metadata.json", "configs/train.yaml"):
+        assert (bundle / name).read_bytes() == (model / name).read_bytes()
+    assert not list(bundle.rglob(".partial*"))
+
+
+def test_results_and_bundles_say_what_made_them(model, scans, tmp_path):
+    result = read_json(segment_all(scans / "a.nii", model, tmp_path / "out")[0] / "result.json")
+    bundle = read_json(model / "configs" / "metadata.json")["microseg_monai"]
+    assert result["format_version"] == bundle["format_version"] == 1
+    assert result["package_version"] == bundle["package_version"]
+    assert result["model"]["weights_sha256"] == bundle["weights_sha256"]
+    assert {"precision", "sampling", "second_view"} < set(result) and {"recipe", "seed"} < set(bundle["training"])

@@ -38,7 +38,8 @@ def run(config_file: str | Sequence[str], **overrides: Any) -> None:
     """`overrides` are ids of `train.yaml`, or `recipe`. The fold's score is its strict Dice at native size."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("microseg_monai").setLevel(logging.INFO)
-    settings = _hyper_parameters(config_file) | {_OUR_NAMES.get(key, key): value for key, value in overrides.items()}
+    settings = _hyper_parameters(config_file)
+    settings |= settings.pop("settings") | {_OUR_NAMES.get(key, key): value for key, value in overrides.items()}
     model, files = Path(settings.pop("ckpt_path")), recipe_files(settings.pop("network"), settings.pop("recipe"))
     data = model.with_name("datalist.json")
     parser = train_config(files, data, model, settings)

@@ -6,13 +6,15 @@ import sys
 from pathlib import Path
 
 from microseg_monai.core.errors import MicrosegError, plain_message
-from microseg_monai.weights.model import WEIGHTS_IN_BUNDLE
+from microseg_monai.deploy import prepare_sdk
 
 
 def main() -> None:
     try:
+        prepare_sdk()
+        from monai.deploy.core import RuntimeEnv, parse_args
+
         from microseg_monai.deploy.application import run_application
-        from microseg_monai.deploy.sdk import RuntimeEnv, parse_args
 
         given, environment = parse_args(), RuntimeEnv()
         logging.basicConfig(format="%(message)s", level=given.log_level or "WARN", force=True)
@@ -28,7 +30,7 @@ def main() -> None:
 
 def _unwrap(model: Path) -> Path:
     """The packager puts a model in a folder of its own, under the folder that it names."""
-    while model.is_dir() and not (model / WEIGHTS_IN_BUNDLE).is_file() and len(inside := list(model.iterdir())) == 1:
+    while model.is_dir() and not (model / "configs").is_dir() and len(inside := list(model.iterdir())) == 1:
         model = inside[0]
     return model
 

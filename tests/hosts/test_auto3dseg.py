@@ -41,7 +41,7 @@ def test_the_published_networks_templates(phantom_data, tmp_path):
     templates = shutil.copytree(AUTO3DSEG_TEMPLATES, tmp_path / "templates")
     small = {"epochs": 1, "pretrained": "none"} | {f"network_def#{key}": value for key, value in SMALL.items()}
     for path in templates.glob("*/configs/hyper_parameters.yaml"):
-        path.write_text(path.read_text() + yaml.safe_dump(small))
+        path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | {"settings": small}))
     automatic = runner(phantom_data, tmp_path, ["microsegnet", "hefflpnet"], 2, templates)
     automatic.set_num_fold(1)
     automatic.run()

@@ -1,5 +1,6 @@
-# Any id of train.yaml may be added. AutoRunner fills in the last two.
 network: lite
 recipe: tuned
+settings: {} # any ids of train.yaml
+# AutoRunner fills these in.
 fold: 0
 ckpt_path: null

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks.common import print_row
+from benchmarks.common import dice, print_row
 from microseg_monai import Segmenter, read_scan
 from microseg_monai.datasets.layouts import open_dataset
 
@@ -27,7 +27,7 @@ def main(model: Path, data: Path, paths: tuple[str, ...]) -> None:
         for reference in exact:
             result = segmenter.segment(reference.scan)
             sizes = [np.count_nonzero(each.mask) for each in (result, reference)]
-            dices.append(2 * np.count_nonzero(result.mask & reference.mask) / sum(sizes))
+            dices.append(dice(result.mask, reference.mask))
             errors.append(abs((result.volume_ml or sizes[0]) / (reference.volume_ml or sizes[1]) - 1))
         print_row(path, f"{np.mean(dices):.4f}", f"{min(dices):.4f}", f"{np.mean(errors):.2%}", f"{max(errors):.2%}")
 

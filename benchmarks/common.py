@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from microseg_monai import networks
@@ -28,6 +29,10 @@ def model_for(name: str, trained: Path | None, scratch: Path) -> Path:
     definition = {"_target_": f"microseg_monai.networks.{CLASSES[name]}"}
     save_model(scratch / f"{name}.pt", getattr(networks, CLASSES[name])(), Description(definition, Sampling("nearest")))
     return scratch / f"{name}.pt"
+
+
+def dice(first: np.ndarray, second: np.ndarray) -> float:
+    return 2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))
 
 
 def seconds(work: Callable[[], object]) -> float:

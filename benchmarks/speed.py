@@ -14,7 +14,7 @@ from ignite.engine import Events
 from torch.utils.data import DataLoader
 
 from benchmarks import baseline
-from benchmarks.common import model_for, native_phantom, print_row, side_by_side
+from benchmarks.common import dice, model_for, native_phantom, print_row, side_by_side
 from microseg_monai import Segmenter, load_network
 from microseg_monai.bundle_files import parse_config, shipped_configs
 from microseg_monai.metrics.protocols import score_case
@@ -57,9 +57,18 @@ def inference(model, scratch: Path, precision: str = "auto") -> None:
 
 
 def fast(model, scratch: Path) -> None:
-    scan, segmenter = native_phantom(300).scan, Segmenter(model("microsegnet"), fast=True)
-    compare("microsegnet, --fast", model("microsegnet"), partial(segmenter.segment, scan), scan.frames, None, rounds=1)
-    print(f"  {segmenter.segment(scan).settings['frames_inferred']} of 300 frames inferred")
+    """Also how far the masks move from those of every frame in bf16, and how much those vary between frames."""
+    scan, weights = native_phantom(300).scan, model("microsegnet")
+    every = Segmenter(weights).segment(scan)
+    print(f"  Dice between neighbouring frames: {dice(every.mask[1:], every.mask[:-1]):.3f}")
+    for precision in ("auto", "int8"):
+        segment = partial(Segmenter(weights, fast=True, precision=precision).segment, scan)
+        compare(f"microsegnet, --fast, {precision}", weights, segment, scan.frames, None, rounds=1)
+        result = segment()
+        print(
+            f"  {result.settings['frames_inferred']} of 300 frames inferred, Dice {dice(result.mask, every.mask):.4f}, "
+            f"volume {result.volume_ml / every.volume_ml - 1:+.2%}"
+        )
 
 
 def live(model, scratch: Path) -> None:

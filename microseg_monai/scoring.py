@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Protocol
 
 from microseg_monai.core.errors import InputError, raise_if_any
-from microseg_monai.core.files import PathLike, short_hash
+from microseg_monai.core.files import PathLike
 from microseg_monai.core.ranks import ALONE, Ranks
 from microseg_monai.core.scan import Mask, Scan
 from microseg_monai.datasets.cases import Case, load_case, patient_of
@@ -100,13 +100,15 @@ class Scoring:
         refuse_foreign_scores(Path(output))
         part, cases = list(dataset.parts.items())[-1]
         scored = self.cases(cases, predictions, dataset.path)
-        return self.report(output, scored, predictions.describe() | {"part": part})
+        context: dict[str, Any] = predictions.describe() | {"part": part}
+        context["notices"] += dataset.leaks()
+        return self.report(output, scored, context)
 
     def cases(self, cases: Sequence[Case], predictions: Predictions, source: object) -> list[ScoredCase]:
         """Any bad case stops it: leaving one out would flatter the mean."""
         scored, problems = try_each(self.ranks.share(cases), partial(self._case, predictions), "Scoring")
         raise_if_any(self.ranks.collect(problems), f"{source} cannot be scored")
-        return self.ranks.collect(scored)
+        return _without_identifiers(self.ranks.collect(scored))
 
     def report(self, output: PathLike, scored: Sequence[ScoredCase], context: dict[str, Any]) -> dict[str, Any]:
         if seen := sum(bool(case.seen_in_training) for case in scored):
@@ -126,7 +128,7 @@ class Scoring:
             predicted_ml = imaged_volume_ml(scan, predicted)
         return ScoredCase(
             scan.name,
-            short_hash(patient_of(case)) if scan.storage.format == "dicom" else patient_of(case),  # folders name people
+            patient_of(case),
             score_case(truth, predicted, scan.spacing, labelled.other_readers),
             scan.geometry.sources.get("spacing_mm", "unknown"),
             truth_ml,
@@ -135,3 +137,12 @@ class Scoring:
             None if scan.angles is None else scan.angles.tolist(),
             worst_frame(scan, truth, predicted) if self.pictures else None,
         )
+
+
+def _without_identifiers(cases: Sequence[ScoredCase]) -> list[ScoredCase]:
+    """A patient is called after their first case, because an ID or a DICOM folder's name identifies a person."""
+    names: dict[str, str] = {}
+    for case in cases:
+        if case.patient not in names:
+            names[case.patient] = case.name if case.name not in names.values() else f"{case.name} ({len(names) + 1})"
+    return [replace(case, patient=names[case.patient]) for case in cases]

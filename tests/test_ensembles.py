@@ -28,7 +28,8 @@ def test_folds_keep_patients_whole_and_hold_each_out_once(tmp_path):
 def test_cross_validation_scores_unseen_cases_and_keeps_finished_folds(tiny_data, tmp_path):
     overlay, output = write_json(tmp_path / "o.json", SMALL_LITE | {"epochs": 1}), tmp_path / "m"
     run = "train", tiny_data, "--network", "lite", "--config", overlay, "--folds", 3, "--output", output
-    microseg(*run)
+    microseg(*run[:-1], output / "folds" / "1", "--fold", 1)
+    assert microseg(*run).count("Epoch") == 2
     scored = rows(output / "cross_validation" / "cases.csv")
     assert len({row["case"] for row in scored}) == 3 and {row["seen_in_training"] for row in scored} == {"False"}
     assert len(load_model(output).description.training_scans) == 3

@@ -142,3 +142,10 @@ def test_read_scan_refuses_a_folder_of_several(tmp_path):
     assert [scan.name for scan in find_scans(tmp_path)] == ["a", "b"]
     with pytest.raises(MicrosegError, match="holds 2 scans"):
         read_scan(tmp_path)
+
+
+def test_a_mask_whose_frames_slicer_has_reversed(tmp_path):
+    left_handed, mask = np.diag([0.2, -0.3, 2, 1]), noise() // 200
+    scan = read_scan(save_nifti(tmp_path / "scan.nii", noise(), left_handed))
+    reversed_grid = left_handed @ [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, -1, len(mask) - 1], [0, 0, 0, 1]]
+    assert np.array_equal(read_mask(save_nifti(tmp_path / "mask.nii", mask[::-1], reversed_grid), scan), mask)

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 import torch
 
 from microseg_monai import segment_all
+from microseg_monai.datasets.cases import digest_of
 from microseg_monai.workflows.demo import write_phantom_case
-from tests.helpers import SMALL_LITE, command, load_nifti, microseg, read_json, save_nifti, write_json
+from tests.helpers import SMALL_LITE, command, load_nifti, microseg, noise, read_json, rows, save_nifti, write_json
 
 
 @pytest.fixture
@@ -112,3 +114,21 @@ def test_results_and_bundles_say_what_made_them(model, scans, tmp_path):
     assert result["package_version"] == bundle["package_version"]
     assert result["model"]["weights_sha256"] == bundle["weights_sha256"]
     assert {"precision", "sampling", "second_view"} < set(result) and {"recipe", "seed"} < set(bundle["training"])
+
+
+def test_a_case_that_failed_does_not_get_its_old_result_back(model, scans, tmp_path):
+    run = "--model", model, "--output", tmp_path / "out"
+    microseg("segment", scans / "a.nii", *run)
+    save_nifti(scans / "a.nii", np.zeros((3, 60, 80), np.uint8))
+    microseg("segment", scans / "a.nii", *run, status=1)
+    microseg("segment", scans / "b.nii", *run)
+    assert [row["status"] for row in rows(tmp_path / "out" / "cases.csv")] == ["failed", "done"]
+
+
+@pytest.mark.parametrize("suffix", [".mhd", ".nhdr"])
+def test_a_datasets_digest_covers_detached_pixels(suffix, tmp_path):
+    path, digests = tmp_path / f"scan{suffix}", set()
+    for seed in (0, 1):
+        sitk.WriteImage(sitk.GetImageFromArray(noise(seed=seed)), path)
+        digests.add(digest_of([{"image": path}]))
+    assert len(digests) == 2

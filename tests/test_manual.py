@@ -52,7 +52,7 @@ def test_the_python_example(model, sweep, tmp_path):
     shutil.make_archive(tmp_path / "sweep", "zip", shutil.copytree(sweep, tmp_path / "sweeps"))
     (tmp_path / "site.yaml").write_text(yaml.safe_dump(PROFILE))
     documented("docs/segmenting.md", "from microseg_monai import", tmp_path)
-    assert list(tmp_path.glob("results/*/dicom/series"))
+    assert list(tmp_path.glob("results/*/report.html"))
 
 
 def test_the_bundle_commands(tiny_data, tmp_path):

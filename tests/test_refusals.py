@@ -82,6 +82,7 @@ def only_text():
         (np.zeros((3, 60, 80), np.uint8), "is blank"),
         (np.full((3, 60, 80), 128, np.uint8), "is blank"),
         (only_text(), "is blank"),
+        (only_text().clip(16), "is blank"),
         (np.where(noise() > 250, np.nan, noise()).astype(np.float32), "has NaN"),
     ],
 )
@@ -120,3 +121,13 @@ def test_a_datalist_as_users_save_it(name, content, tmp_path):
     (tmp_path / name).write_bytes(content)
     (clean,), (saved,) = (open_dataset(tmp_path / each).train for each in ("clean.json", name))
     assert saved == clean
+
+
+def test_a_table_drops_no_row_and_guesses_no_split(tmp_path):
+    (tmp_path / "list.csv").write_text("# by hand\nnumber,image,label,split\n#1,a.png,a.png,test\n#2,b.png,b.png,\n")
+    with pytest.raises(MicrosegError, match="line 4: the split must be"):
+        open_dataset(tmp_path / "list.csv")
+
+
+def test_a_very_dark_scan_is_not_blank(tmp_path):
+    assert read_scan(save_nifti(tmp_path / "dark.nii", noise() // 40)).frames.max() == 6

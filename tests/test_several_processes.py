@@ -86,5 +86,4 @@ def test_a_batch_is_shared_out_with_its_namesakes_and_failures(model, odd_data, 
     assert not succeeded and "1 of 7 scans failed" in printed and printed.count("phantom_03: ") == 1
     microseg(*run, tmp_path / "one", status=1)
     for table in ("cases.csv", "sources.csv"):
-        one, two = (rows(tmp_path / name / table) for name in ("one", "two"))
-        assert [row | {"uncertainty": ""} for row in one] == [row | {"uncertainty": ""} for row in two]
+        assert rows(tmp_path / "one" / table) == rows(tmp_path / "two" / table)

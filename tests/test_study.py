@@ -15,9 +15,10 @@ from microseg_monai.networks.cost import network_cost
 from microseg_monai.phantom import make_phantom
 from microseg_monai.workflows.demo import write_phantom_case
 from microseg_monai.workflows.study.plan import read_plan
-from tests.helpers import SMALL, SMALL_LITE, command, kill_when, microseg, noise, rows, save_nifti
+from tests.helpers import SMALL, SMALL_LITE, command, kill_when, microseg, noise, rows, save_nifti, write_json
 
 TABLES = ("summary.csv", "cases.csv", "comparisons.csv", "disagreement.csv")
+FOLDERS = {"image": "images", "label": "masks", "non_expert": "non_expert"}
 QUICK = {"network": "lite", "settings": SMALL_LITE | {"epochs": 3, "batch_size": 4, "validation_fraction": 0}}
 
 
@@ -74,7 +75,7 @@ def test_its_statistics_are_scipys(finished):
     summary = rows(finished / "summary.csv")
     assert [row["variant"] for row in summary] == ["tuned", "paper", "reader non_expert"]
     assert float(summary[0]["strict_dice"]) == pytest.approx(tuned.mean())
-    assert float(summary[2]["strict_hard_region_error"]) == 1 and not summary[0]["published_by_the_authors"]
+    assert not summary[2]["strict_hard_region_error"] and not summary[0]["published_by_the_authors"]
     assert {row["axis"] for row in rows(finished / "disagreement.csv")} == {"angle_deg"}
     page = (finished / "report.html").read_text()
     assert "&lt;b&gt;Paper" in page and "synthetic phantoms" in page and page.count("<figure>") == 6
@@ -128,6 +129,62 @@ def test_the_public_layout_gets_the_papers_figures_and_sampling(tmp_path):
     assert quoted["test", "reader clinician_annotations"] == "Jiang et al.: 0.922 / 3.00 mm"
     assert summary["test", "transunet"]["exact_paper"] == "True" and summary["external", "transunet"]["cases"] == "3"
     assert {row["axis"] for row in rows(tmp_path / "out" / "disagreement.csv")} == {"percent_of_sweep"}
+
+
+def test_a_replaced_model_is_not_taken_for_the_run_and_new_spacing_only_rescores(arguments, finished, model, tmp_path):
+    output = shutil.copytree(finished, tmp_path / "study")
+    assert "Epoch" not in microseg(*arguments, "--output", output, "--spacing", 0.1)
+    assert rows(output / "summary.csv")[0]["strict_hd95_mm"] != rows(finished / "summary.csv")[0]["strict_hd95_mm"]
+    weights = shutil.copy(model / "models/model.pt", output / "runs/tuned/seed-1234/model/models/model.pt")
+    assert "other settings or data" in microseg(*arguments, "--output", output, status=1)
+    microseg(*arguments, "--output", output, "--overwrite", "--batch-size", 2, "--label", "absent", status=1)
+    assert weights.is_file()
+
+
+@pytest.mark.parametrize(
+    ("variant", "options", "cause"),
+    [
+        ({"inference": {"ttaa": True}}, [], "no setting named ttaa"),
+        ({"settings": {"network_def#widht": 8}}, [], "widht"),
+        ({}, ["--pretrained", "weights.npz"], "no variant takes"),
+    ],
+)
+def test_a_mistake_in_a_plan_is_found_before_any_training(variant, options, cause, data, tmp_path):
+    plan = write_plan(tmp_path / "plan.yaml", {"good": QUICK, "bad": QUICK | variant})
+    assert cause in microseg("study", data, "--plan", plan, "--output", tmp_path / "out", *options, status=1)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_datalists_patients_are_checked_and_never_named(data, tmp_path):
+    def entry(part, number, patient):
+        paths = {key: data / part / folder / f"phantom_0{number}.nii.gz" for key, folder in FOLDERS.items()}
+        (tmp_path / patient).mkdir(exist_ok=True)
+        paths["non_expert"] = shutil.copy(paths["non_expert"], tmp_path / patient)
+        return {key: str(path) for key, path in paths.items()} | {"patient": patient}
+
+    test = [entry("test", 3, "SMITH1"), entry("test", 4, "Jones2"), entry("test", 5, "Jones2")]
+    del test[1]["non_expert"]
+    datalist = write_json(tmp_path / "list.json", {"training": [entry("train", 0, "Smith1")], "test": test})
+    assert "1 patients of the test part" in microseg("check", datalist)
+    microseg(
+        "study",
+        datalist,
+        "--seeds",
+        1,
+        "--plan",
+        write_plan(tmp_path / "p.yaml", {"a": QUICK}),
+        "--output",
+        tmp_path / "s",
+    )
+    texts = "".join(path.read_text().lower() for path in (tmp_path / "s").rglob("*.csv"))
+    page = (tmp_path / "s" / "report.html").read_text()
+    assert "smith1" not in texts and "jones2" not in texts and "Jones2" not in page
+    assert "also in the training part" in page and "2 of the cases" in page
+    scores = {
+        (row["variant"], row["case"][-1]): float(row["strict_dice"]) for row in rows(tmp_path / "s" / "cases.csv")
+    }
+    (tested,) = (row for row in rows(tmp_path / "s" / "comparisons.csv") if row["metric"] == "strict_dice")
+    assert float(tested["difference"]) == pytest.approx(np.mean([scores["reader 1", n] - scores["a", n] for n in "35"]))
 
 
 def test_a_holdout_leaves_the_test_part_unread(data, tmp_path):

@@ -1,7 +1,7 @@
 """Everything that a bundle's config names in `_target_`. Trained bundles store these names."""
 
 from microseg_monai.components.augmentation import RandUltrasoundd, RandWindowd
-from microseg_monai.components.batch import BatchSegmenter, list_scans
+from microseg_monai.components.batch import BatchSegmenter, ScanDataset
 from microseg_monai.components.bundle_output import BundleOutput
 from microseg_monai.components.distributed import join_ranks, leave_ranks, replicate
 from microseg_monai.components.frames import FrameDataset, FrameStore, SampleFramesd, frame_loader
@@ -47,6 +47,7 @@ __all__ = [
     "Sampling",
     "SaveBundle",
     "ScanConvertd",
+    "ScanDataset",
     "Scorer",
     "StartingPoint",
     "SweepInferer",
@@ -55,7 +56,6 @@ __all__ = [
     "frame_loader",
     "join_ranks",
     "leave_ranks",
-    "list_scans",
     "load_model",
     "open_pipeline",
     "pick_device",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from monai.data import Dataset
 from monai.utils import ensure_tuple
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
@@ -24,13 +25,16 @@ from microseg_monai.reports.terminal import case_line
 logger = logging.getLogger(__name__)
 
 
-def list_scans(paths: PathLike | Sequence[PathLike] | None) -> list[ScanSource]:
-    if not paths:
-        raise InputError("No scans were given: add --dataset_dir PATH")
-    found = find_all(ensure_tuple(paths))
-    if found.skipped:
-        logger.info("Files skipped, as they are not scans: %d", found.skipped)
-    return found.scans
+class ScanDataset(Dataset):
+    """`{"image": source}` for each scan under one path or several."""
+
+    def __init__(self, data: PathLike | Sequence[PathLike] | None) -> None:
+        if not data:
+            raise InputError("No scans were given: add --dataset_dir PATH")
+        found = find_all(ensure_tuple(data))
+        if found.skipped:
+            logger.info("Files skipped, as they are not scans: %d", found.skipped)
+        super().__init__([{"image": source} for source in found.scans])
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class BatchSegmenter:
 
     def __init__(
         self,
+        dataset: Dataset,
         pipeline: Pipeline,
         output_dir: PathLike,
         overwrite: bool = False,
@@ -52,18 +57,19 @@ class BatchSegmenter:
         geometry: Mapping[str, Any] | None = None,
     ) -> None:
         self.pipeline, self.output, self.overwrite = pipeline, Path(output_dir), overwrite
-        self.psa, self.has_angles = PsaOption(psa), (geometry or {}).get("angles") is not None
+        self.sources: list[ScanSource] = [item["image"] for item in dataset.data]
+        self.psa, count = PsaOption(psa), len(self.sources)
+        if count > 1 and self.psa.value is not None:
+            raise InputError(f"--psa gives one value for {count} scans; give a CSV with one per case")
+        if count > 1 and (geometry or {}).get("angles") is not None:
+            raise InputError(f"--angles fits one sweep, not {count}; give each a sidecar instead")
+        self.psa.refuse_shared_rows(self.sources)
 
-    def run(self, scans: Sequence[ScanSource]) -> list[Path]:
+    def run(self) -> list[Path]:
         """Returns the cases' folders. If any scan failed, raises after the rest are done."""
-        if len(scans) > 1 and self.psa.value is not None:
-            raise InputError(f"--psa gives one value for {len(scans)} scans; give a CSV with one per case")
-        if len(scans) > 1 and self.has_angles:
-            raise InputError(f"--angles fits one sweep, not {len(scans)}; give each a sidecar instead")
-        self.psa.refuse_shared_rows(scans)
         with joined_ranks() as ranks:
             batch, outcomes = BatchFolder(self.output), []
-            sources = [replace(source, name=batch.claim(source)) for source in scans]
+            sources = [replace(source, name=batch.claim(source)) for source in self.sources]
             ranks.collect([])  # all must have named the cases before any writes one
             if ranks.is_first and (notice := self.pipeline.model.summary["notice"]):
                 logger.warning(notice)

@@ -20,6 +20,8 @@ _RUN_SPECIFIC = (
     "overwrite",
     "device",
     "geometry",
+    "finetune",
+    "run_digest",
     "train::dataset::data",
     "validate::dataset::data",
     "train::trainer::network",

@@ -1,6 +1,5 @@
 """Training data: every volume is decoded once, and its frames are kept at the network's size."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +15,7 @@ from microseg_monai.components.loading import SCAN_KEY
 from microseg_monai.core.errors import InputError, raise_if_any
 from microseg_monai.datasets.cases import Case
 from microseg_monai.datasets.check import try_each
+from microseg_monai.networks.digest import tensors_digest
 from microseg_monai.resizing import Sampling
 
 _KEYS = ("image", "label", "non_expert")
@@ -62,11 +62,7 @@ class FrameStore:
 
     def digest(self) -> str:
         """Changes if any frame or label does."""
-        digest = hashlib.sha256()
-        for tensors in self.frames.values():
-            for tensor in tensors.values():
-                digest.update(tensor.contiguous().numpy().data)
-        return digest.hexdigest()
+        return tensors_digest(tensor for tensors in self.frames.values() for tensor in tensors.values())
 
 
 def _key(case: Case) -> str:

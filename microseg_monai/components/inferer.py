@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from microseg_monai.components.axes import to_frames, to_host
 from microseg_monai.components.calibration import Calibration
+from microseg_monai.components.distributed import is_launched
 from microseg_monai.core.errors import InputError, WeightsError
 from microseg_monai.core.files import PathLike
 from microseg_monai.resizing import Sampling, native_mask, paper_mask, two_views
@@ -78,6 +79,8 @@ class SweepInferer(Inferer):
                     "--exact-paper cannot be combined with --fast, --resolution, --tta, --smooth, bf16 or int8"
                 )
             sampling, precision, tta = replace(sampling, method="nearest"), "fp32", False
+        if precision == "int8" and not calibration and is_launched():
+            raise InputError("Under torchrun, int8 needs --calibration, or each process would use other scans")
         if fast and smooth:
             raise InputError("--smooth needs every frame's logits, so it cannot be combined with --fast")
         second_view = sampling.second_view if tta is None else tta

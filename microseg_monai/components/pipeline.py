@@ -21,8 +21,18 @@ from microseg_monai.io.scans import ScanLike
 from microseg_monai.results import Result
 from microseg_monai.weights.model import Model
 
-# Places, and what enters a result through the scan or the weights' hash.
-_NOT_IN_A_RESULT = ("dataset_dir", "output_dir", "overwrite", "bundle_root", "checkpoint", "geometry", "psa", "_meta_")
+# Places, and what enters a result through the scan, the weights' hash or the inferer's settings.
+_NOT_IN_A_RESULT = (
+    "dataset_dir",
+    "output_dir",
+    "overwrite",
+    "bundle_root",
+    "checkpoint",
+    "geometry",
+    "psa",
+    "device",
+    "_meta_",
+)
 
 
 class Pipeline:

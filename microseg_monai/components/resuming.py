@@ -5,14 +5,15 @@ import time
 
 import torch
 from ignite.engine import Engine, Events
+from torch import nn
 from torch.optim import Optimizer
 
 from microseg_monai.components.bundle_output import BundleOutput
 from microseg_monai.components.distributed import is_first_rank, rank_and_count
 from microseg_monai.components.frames import FrameStore
-from microseg_monai.components.stepping import StartingPoint
 from microseg_monai.core.errors import OutputError, reading
 from microseg_monai.core.files import remove_partials, short_hash
+from microseg_monai.networks.digest import tensors_digest
 from microseg_monai.weights.state import save_tensors
 
 logger = logging.getLogger(__name__)
@@ -24,15 +25,16 @@ class Resume:
     def __init__(
         self,
         output: BundleOutput,
-        start: StartingPoint,
+        network: nn.Module,
         optimizer: Optimizer,
         frames: FrameStore,
         seed: int,
         min_seconds: float = 30,
     ) -> None:
-        self.output, self.network, self.optimizer = output, start.network, optimizer
+        self.output, self.network, self.optimizer = output, network, optimizer
         self.seed, self.min_seconds = seed, min_seconds
-        self.run_id = short_hash(repr((output.recipe, start.origin, frames.digest(), rank_and_count()[1])))
+        first_weights = tensors_digest(network.state_dict().values())
+        self.run_id = short_hash(repr((output.recipe, first_weights, frames.digest(), rank_and_count()[1])))
         self.saved_at = time.monotonic()
 
     def attach(self, engine: Engine) -> None:

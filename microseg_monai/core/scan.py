@@ -10,7 +10,7 @@ import numpy as np
 from microseg_monai.core.errors import InputError
 from microseg_monai.core.geometry import Box, Geometry, Spacing
 from microseg_monai.core.threads import parallel_map
-from microseg_monai.core.tissue import find_tissue
+from microseg_monai.core.tissue import find_tissue, is_blank
 
 Frames: TypeAlias = np.ndarray  # uint8 grey, (frames, rows, columns)
 Mask: TypeAlias = np.ndarray  # uint8 0 or 1, (frames, rows, columns)
@@ -62,22 +62,22 @@ class Scan:
         return self.geometry.angles
 
     @cached_property
-    def _found_tissue(self) -> Box | None:
-        return self.geometry.tissue_box or find_tissue(self.frames, self.geometry.probe_side)
-
-    @property
     def tissue(self) -> Box:
         """The imaged region. The probe's surface is its edge on the probe's side."""
-        return self._found_tissue or Box(0, self.frames.shape[1], 0, self.frames.shape[2])
+        return self.geometry.tissue_box or find_tissue(self.frames, self.geometry.probe_side)
 
     def refuse_if_blank(self, source: object) -> None:
         """A network may find a gland even in nothing."""
-        if not (box := self._found_tissue) or not any(np.ptp(frame[box.slices]) for frame in self.frames):
+        if all(map(is_blank, self.frames)):
             raise InputError(f"{source}: is blank: no frame shows any tissue")
 
     def probe_down(self, pixels: np.ndarray) -> np.ndarray:
         """A view of (..., rows, columns) with the probe at the bottom. It is its own inverse."""
         return pixels[..., ::-1, :] if self.geometry.probe_side == "top" else pixels
+
+    @property
+    def stored_indices(self) -> np.ndarray:
+        return np.arange(len(self.frames)) if self.storage.frame_order is None else self.storage.frame_order
 
     def in_file_order(self, pixels: np.ndarray) -> np.ndarray:
         """A volume file's frames as it stores them. DICOM has no such file, and stays in angle order."""

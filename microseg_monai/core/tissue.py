@@ -10,6 +10,7 @@ _VIDEO_BLACK = 20
 _SMALLEST_SHARE = 0.001  # of the frame
 _RECTANGULAR = 0.85  # of its bounding box
 _SAMPLED_FRAMES = 24
+_BLANK_SHARE = 0.97
 
 
 def bounding_box(mask: np.ndarray) -> Box | None:
@@ -18,7 +19,14 @@ def bounding_box(mask: np.ndarray) -> Box | None:
     return Box(top, top + height, left, left + width) if width else None
 
 
-def find_tissue(frames: np.ndarray, probe_side: str) -> Box | None:
+def is_blank(frame: np.ndarray) -> bool:
+    """One grey level, but for as much as text and a scale would cover."""
+    counts = np.bincount(frame[::3, ::3].ravel(), minlength=256)
+    level = int(counts.argmax())
+    return counts[max(level - 1, 0) : level + 2].sum() > _BLANK_SHARE * counts.sum()
+
+
+def find_tissue(frames: np.ndarray, probe_side: str) -> Box:
     """The box around the solid areas that are not black over the sweep, less banners and logos."""
     sample = frames[:: max(len(frames) // _SAMPLED_FRAMES, 1)]
     mean = sample.sum(axis=0, dtype=np.uint16) // len(sample)
@@ -30,7 +38,7 @@ def find_tissue(frames: np.ndarray, probe_side: str) -> Box | None:
         if (box := bounding_box(inner)) and inner[box.slices].mean() > _RECTANGULAR:
             solid = inner
     if not (box := bounding_box(solid)):
-        return None
+        return Box(0, len(mean), 0, mean.shape[1])
     # The probe spans the image, so a logo that touches that edge does not move it.
     widths = solid.sum(axis=1)
     wide_rows = np.flatnonzero(widths > widths.max() / 4)

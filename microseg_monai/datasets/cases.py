@@ -11,7 +11,7 @@ from microseg_monai.core.errors import InputError
 from microseg_monai.core.files import file_sha256, short_hash
 from microseg_monai.core.scan import Mask, Scan
 from microseg_monai.core.threads import parallel_map
-from microseg_monai.io.formats import stem
+from microseg_monai.io.formats import pixel_files, stem
 from microseg_monai.io.masks import read_mask, settings_beside
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.io.scans import load_scan, only_scan
@@ -39,7 +39,7 @@ def case_name(case: Case) -> str:
 def patient_of(case: Case) -> str:
     """As stated, else the name up to the end of its first number: `033_HC` and `033_2HC` are one patient."""
     if case.get("patient") is not None:
-        return str(case["patient"])
+        return str(case["patient"]).strip().casefold()
     name = case_name(case).casefold()
     return found[0] if (found := re.match(r"\D*\d+", name)) else name
 
@@ -49,16 +49,17 @@ def other_readers(case: Case) -> list[Path]:
     return list(map(Path, [paths] if isinstance(paths, str | Path) else paths))
 
 
-def digest_of(cases: Sequence[Case]) -> str:
+def digest_of(cases: Sequence[Case], with_spacing: bool = False) -> str:
     """Changes with the content of any file that the cases name, and not with where they lie."""
 
     def content(path: Path) -> list[str]:
-        files = sorted(path.rglob("*")) if path.is_dir() else [path, sidecar_of(path)]
+        files = sorted(path.rglob("[!.]*")) if path.is_dir() else [path, sidecar_of(path), *pixel_files(path)]
         return [file_sha256(file) for file in files if file.is_file()]
 
     def describe(case: Case) -> object:
         paths = [*(Path(case[key]) for key in ("image", "label") if case.get(key)), *other_readers(case)]
-        return case_name(case), patient_of(case), case.get("spacing"), case.get("fold"), list(map(content, paths))
+        spacing = case.get("spacing") if with_spacing else None
+        return case_name(case), patient_of(case), spacing, case.get("fold"), list(map(content, paths))
 
     return short_hash(json.dumps(parallel_map(describe, cases)), 32)
 

@@ -35,7 +35,7 @@ class Findings:
 
 
 def check_dataset(dataset: Dataset, options: GeometryOptions, label: int | str | None = None) -> Findings:
-    findings = Findings()
+    findings = Findings(warnings=dataset.leaks())
     copies: dict[str, dict[str, str]] = defaultdict(dict)
 
     def describe(case: Case) -> dict[str, Any]:

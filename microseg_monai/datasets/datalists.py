@@ -36,8 +36,10 @@ def _lower_keys(content: dict[str, Any]) -> dict[str, Any]:
 
 def _table(path: Path) -> dict[str, list[dict[str, str]]]:
     sections: dict[str, list[dict[str, str]]] = {}
-    for row, record in read_records(path, "image"):
-        split = record.pop("split", "training").lower()
+    records = read_records(path, "image")
+    has_splits = any("split" in record for _, record in records)
+    for row, record in records:
+        split = record.pop("split", "" if has_splits else "training").lower()
         if not any(split in names for names in _PARTS.values()):
             raise row.error(f"the split must be train, validation or test, not {split!r}")
         sections.setdefault(split, []).append(record)

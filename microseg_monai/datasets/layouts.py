@@ -7,7 +7,7 @@ from typing import Any
 
 from microseg_monai.core.errors import InputError
 from microseg_monai.core.files import PathLike
-from microseg_monai.datasets.cases import Case, case_name
+from microseg_monai.datasets.cases import Case, case_name, patient_of
 from microseg_monai.datasets.datalists import read_datalist
 from microseg_monai.datasets.pairing import MaskIndex, images_in, last_number
 from microseg_monai.datasets.public import FOLDER as PUBLIC_FOLDER
@@ -32,6 +32,16 @@ class Dataset:
     def parts(self) -> dict[str, list[Case]]:
         parts = {"train": self.train, "validation": self.validation, "test": self.test}
         return {name: cases for name, cases in parts.items() if cases}
+
+    def leaks(self) -> list[str]:
+        """Only patients that a datalist names count, since files are often numbered afresh in each part."""
+        named = {part: {patient_of(case) for case in cases if "patient" in case} for part, cases in self.parts.items()}
+        shared = {part: patients & named.get("train", set()) for part, patients in named.items() if part != "train"}
+        return [
+            f"{len(patients)} patients of the {part} part are also in the training part, which flatters its scores."
+            for part, patients in shared.items()
+            if patients
+        ]
 
 
 def open_dataset(path: PathLike | None) -> Dataset:
@@ -74,6 +84,10 @@ def _folders(root: Path) -> Dataset:
     return Dataset(root, "public micro-ultrasound" if public else "images and masks", train, test, validation)
 
 
+def is_readers_folder(name: str) -> bool:
+    return name.lower().endswith(("non_expert", "_annotations"))
+
+
 def _part(folder: Path | None) -> list[Case]:
     if not folder:
         return []
@@ -82,7 +96,7 @@ def _part(folder: Path | None) -> list[Case]:
     if not images:
         return []
     others = (path for path in sorted(folder.iterdir()) if path.is_dir() and path != masks)
-    readers = [path for path in others if path.name.lower().endswith(("non_expert", "_annotations"))]
+    readers = [path for path in others if is_readers_folder(path.name)]
     return _paired(images, masks, sorted(readers, key=lambda path: "non_expert" not in path.name.lower()))
 
 

@@ -53,8 +53,8 @@ def _fold(dataset: Dataset, fold: int, folds: int) -> Split:
     cases, stated = dataset.train, [case.get("fold") for case in dataset.train]
     patients = _shuffled_patients(cases, seed=0)
     if any(number is not None for number in stated):
-        with reading(dataset.path, "a datalist whose every training entry has a whole `fold`"):
-            numbers = [int(str(number)) for number in stated]
+        with reading(dataset.path, "a datalist whose every training entry has a numbered `fold`"):
+            numbers: list[float] = [float(str(number)) for number in stated]
     else:
         numbers = [patients.index(patient_of(case)) % folds for case in cases]
     split = _split(cases, [number == fold for number in numbers])

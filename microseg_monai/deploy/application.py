@@ -4,16 +4,17 @@ import json
 from pathlib import Path
 from typing import Any
 
+from monai.data import Dataset
 from monai.deploy.conditions import CountCondition
 from monai.deploy.core import Application
-from monai.deploy.operators import DICOMSeriesSelectorOperator
 
-from microseg_monai.core.errors import InputError, reading
+from microseg_monai.components.batch import BatchSegmenter
+from microseg_monai.components.pipeline import inference_config
+from microseg_monai.core.errors import InputError, reading, unwrapped
 from microseg_monai.core.files import PathLike
-from microseg_monai.deploy.operators import SweepLoaderOperator, SweepSegmenterOperator
+from microseg_monai.deploy.operators import RuleCheckingSelector, SweepLoaderOperator, SweepSegmenterOperator
 from microseg_monai.io.scans import find_all
 from microseg_monai.io.search import ScanSource
-from microseg_monai.workflows.segmenter import segment_sources
 
 ULTRASOUND = {"selections": [{"name": "Ultrasound", "conditions": {"Modality": "(?i)^US$"}}]}
 
@@ -29,7 +30,9 @@ class MicrosegApplication(Application):
     def compose(self) -> None:
         series = [source for source in self.found if source.files]
         loader = SweepLoaderOperator(self, CountCondition(self, 1), sources=series, name="loader")
-        selector = DICOMSeriesSelectorOperator(self, rules=json.dumps(self.rules), all_matched=True, name="selector")
+        self.selector = selector = RuleCheckingSelector(
+            self, rules=json.dumps(self.rules), all_matched=True, name="selector"
+        )
         self.segmenter = SweepSegmenterOperator(self, self._segment, name="segmenter")
         self.add_flow(loader, selector, {("dicom_study_list", "dicom_study_list")})
         self.add_flow(selector, self.segmenter, {("study_selected_series_list", "study_selected_series_list")})
@@ -39,7 +42,10 @@ class MicrosegApplication(Application):
         if not selected + damaged:
             modalities = ", ".join(sorted({source.modality or "none" for source in self.found}))
             raise InputError(f"{self.study}: has no DICOM series that the rules select. Modalities found: {modalities}")
-        segment_sources(selected + damaged, self.model, self.output, **self.settings)
+        config, scans = inference_config(self.model, **self.settings), [{"image": each} for each in selected + damaged]
+        with unwrapped():
+            parts = {name: config.get_parsed_content(name) for name in ("pipeline", "overwrite", "psa", "geometry")}
+        BatchSegmenter(Dataset(scans), output_dir=self.output, **parts).run()
 
 
 def run_application(study: Path, output: Path, model: PathLike, rules: Path | None = None, **settings: Any) -> None:
@@ -49,5 +55,7 @@ def run_application(study: Path, output: Path, model: PathLike, rules: Path | No
             raise InputError(f"{rules}: needs `selections`, each with `conditions`")
     application = MicrosegApplication(study, output, model, {"selections": selections}, **settings)
     application.run()
+    if application.selector.error:
+        raise InputError(f"{rules}: has a rule that the SDK cannot apply: {application.selector.error}")
     if application.segmenter.error:
         raise application.segmenter.error

@@ -10,7 +10,7 @@ from typing import Any
 from monai.deploy.core import Operator, OperatorSpec
 from monai.deploy.core.domain.dicom_series import DICOMSeries
 from monai.deploy.core.domain.dicom_study import DICOMStudy
-from monai.deploy.operators import DICOMDataLoaderOperator
+from monai.deploy.operators import DICOMDataLoaderOperator, DICOMSeriesSelectorOperator
 
 from microseg_monai.io.search import ScanSource
 
@@ -23,6 +23,10 @@ class SweepSeries(DICOMSeries):
         self.source = source
         for file in source.files:
             self.add_sop_instance(file.header)
+
+    def get_series_instance_uid(self) -> str:
+        """A study keeps one series per key, and several cines may share a UID."""
+        return self.source.identity
 
 
 class SweepLoaderOperator(DICOMDataLoaderOperator):
@@ -41,6 +45,19 @@ class SweepLoaderOperator(DICOMDataLoaderOperator):
             self.populate_series_attributes(series, header)
             studies[uid].add_series(series)
         op_output.emit(list(studies.values()), self.output_name)
+
+
+class RuleCheckingSelector(DICOMSeriesSelectorOperator):
+    """The SDK's selector, which keeps what it raises on a rule that it cannot apply."""
+
+    error: Exception | None = None
+
+    def filter(self, *arguments: Any) -> list:
+        try:
+            return super().filter(*arguments)
+        except Exception as error:
+            self.error = error
+            return []
 
 
 class SweepSegmenterOperator(Operator):

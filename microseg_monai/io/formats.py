@@ -1,5 +1,7 @@
 """Which reader takes which file. DICOM is known by its content instead."""
 
+import os
+import re
 from pathlib import Path, PurePath
 
 from microseg_monai.core.errors import InputError
@@ -19,6 +21,14 @@ def stem(name: str) -> str:
     """A file name without a suffix that we know. Other dots belong to the name."""
     suffix = next((end for end in (*IMAGE_SUFFIXES, ".dcm", ".zip") if name.lower().endswith(end)), "")
     return name[: len(name) - len(suffix)]
+
+
+def pixel_files(path: Path) -> list[Path]:
+    """Where a detached NRRD or MetaImage header keeps its pixels."""
+    if not (path.name.lower().endswith((".nhdr", ".mhd")) and path.is_file()):
+        return []
+    names = re.findall(rb"(?im)^(?:ElementDataFile *=|data ?file:) *(.*?)\s*$", path.read_bytes())
+    return [path.parent / os.fsdecode(name) for name in names]
 
 
 def read_image(path: Path, as_labels: bool = False) -> StoredImage:

@@ -24,7 +24,7 @@ def read_itk(path: Path) -> StoredImage:
         reader.ReadImageInformation()
         size, axes = reader.GetSize(), min(reader.GetDimension(), 3)
         if math.prod(size[3:]) > 1:
-            raise InputError(f"{path}: has shape {size}; a scan has 2 or 3 axes longer than 1")
+            raise InputError(f"{path}: has shape {size}; a scan's axes are columns, rows and frames, in that order")
         component_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
         refuse_oversized(path, (*size, 1)[2::-1], component_bytes * reader.GetNumberOfComponents())
         image = reader.Execute()

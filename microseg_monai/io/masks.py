@@ -120,6 +120,8 @@ def _on_grid(mask: Mask, stored: StoredImage, scan: Scan, path: Path) -> Mask:
         return mask
     if np.allclose(np.abs(theirs), np.eye(4)) and mask.shape == scan.frames.shape:
         return mask  # saved from a bare array
+    if len(mask) > 1 and (np.linalg.pinv(ours) @ theirs)[2, 2] < 0:  # Slicer reverses a left-handed volume's frames
+        mask, theirs = mask[::-1].copy(), theirs @ [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, -1, len(mask) - 1], [0, 0, 0, 1]]
     axes = 2 if len(scan.frames) == 1 else 3
     to_scan = (np.linalg.pinv(ours) @ theirs)[:axes]
     offset = np.rint(to_scan[:, 3]).astype(int)
@@ -144,7 +146,6 @@ def _frame_order(path: Path, scan: Scan) -> np.ndarray | None:
     sidecar = settings_beside(path) or GeometrySettings()
     if sidecar.source_uids is None:
         return None
-    stored_indices = np.arange(len(scan.frames)) if storage.frame_order is None else storage.frame_order
-    stored_uids = [storage.instances[index] for index in stored_indices.argsort()]
-    order = written_index(sidecar, stored_uids, f"{path} and scan {scan.name}")[stored_indices]
+    stored_uids = [storage.instances[index] for index in scan.stored_indices.argsort()]
+    order = written_index(sidecar, stored_uids, f"{path} and scan {scan.name}")[scan.stored_indices]
     return None if np.array_equal(order, np.arange(len(order))) else order

@@ -30,7 +30,9 @@ def read_nifti(path: Path) -> StoredImage:
         image: Any = nibabel.load(path)
         shape = (*image.shape, 1)[:3]
         if image.ndim < 2 or np.prod(image.shape) != np.prod(shape):
-            raise InputError(f"{path}: has shape {image.shape}; a scan has 2 or 3 axes longer than 1")
+            raise InputError(
+                f"{path}: has shape {image.shape}; a scan's axes are columns, rows and frames, in that order"
+            )
         proxy = image.dataobj
         refuse_oversized(path, shape[::-1], proxy.dtype.itemsize)
         pixels = np.empty(shape[::-1], proxy.dtype)

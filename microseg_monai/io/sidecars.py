@@ -52,7 +52,7 @@ def write_sidecar(image: Path, scan: Scan, in_stored_order: bool = False) -> Non
         known["slice_positions_mm"] = values["angles_deg"]
     if scan.storage.instances:
         known["source_uids"] = list(scan.storage.instances)
-        known["frame_order"] = list(range(len(scan.frames))) if order is None else order.tolist()
+        known["frame_order"] = scan.stored_indices.tolist()
     settings = GeometrySettings.parse(known | {"format_version": 1}, scan.name)
     write_text(sidecar_of(image), settings.model_dump_json(indent=2, exclude_none=True) + "\n")
 

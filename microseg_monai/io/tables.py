@@ -49,7 +49,7 @@ class Table:
 def _read_rows(path: Location, value_title: str) -> list[Row]:
     with reading(path, "a CSV file in UTF-8"):
         lines = path.read_text(encoding="utf-8-sig").splitlines()
-        lines = ["" if re.match(r"sep=.$|#", line) else line for line in lines]
+        lines = ["" if re.match(r"sep=.$|#(\s|[^,;\t]*$)", line) else line for line in lines]
         delimiter = _delimiter(lines, value_title)
         parsed = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         rows = [Row(path, parsed.line_num, [cell.strip() for cell in cells]) for cells in parsed]

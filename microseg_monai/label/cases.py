@@ -1,6 +1,7 @@
 """The scans in a studies folder, each under a name that never changes."""
 
 import json
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,9 +10,12 @@ from filelock import FileLock
 from microseg_monai.core.errors import InputError, OutputError, reading
 from microseg_monai.core.files import short_hash, write_json
 from microseg_monai.core.scan import Scan
+from microseg_monai.io.formats import is_image, pixel_files, stem
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.io.scans import find_all, load_scan
 from microseg_monai.io.search import WORKSPACE_FILE, ScanSource, files_under
+
+logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 
@@ -35,10 +39,29 @@ class Cases:
     def refresh(self) -> None:
         """Headers are read again only if a file was added, removed or changed."""
         if (listing := _state(list(files_under(self.studies)))) != self._listing:
-            found = find_all([self.studies]).scans
-            self.problems = [source.problem for source in found if source.problem]
-            self.sources = self._name([source for source in found if not source.problem and source.is_ultrasound])
-            self._listing = listing
+            stock_labels = self.studies / "labels"
+            found = [
+                source for source in find_all([self.studies]).scans if not source.path.is_relative_to(stock_labels)
+            ]
+            # A damaged file may be one of a series' frames, so its whole folder waits until it is mended.
+            damaged = {source.path.parent for source in found if source.problem}
+            whole = [
+                source for source in found if not damaged & {Path(str(file.location)).parent for file in source.files}
+            ]
+            self.sources = self._name([source for source in whole if not source.problem and source.is_ultrasound])
+            self._listing, known = listing, self.problems
+            self.problems = [
+                f"{source.problem}. It is left out, with any series in its folder."
+                for source in found
+                if source.problem
+            ]
+            self.problems += [
+                f"{path}: its scan is no longer where it was, so this label is not trained on."
+                for path in sorted(self.record.parent.glob("final/[!.]*"))
+                if is_image(path) and stem(path.name) not in self.sources
+            ]
+            for problem in (problem for problem in self.problems if problem not in known):
+                logger.warning("%s", problem)
 
     def source(self, name: str) -> ScanSource:
         if name not in self.sources:
@@ -52,7 +75,7 @@ class Cases:
     def version(self, name: str) -> str:
         """Changes with the scan's files and geometry, for what is cached about it."""
         source = self.source(name)
-        files = [source.path, source.sidecar, *(file.location for file in source.files)]
+        files = [source.path, source.sidecar, *pixel_files(source.path), *(file.location for file in source.files)]
         return short_hash(_state([file for file in files if isinstance(file, Path)]) + self.geometry.identity)
 
     def _name(self, sources: list[ScanSource]) -> dict[str, ScanSource]:

@@ -8,11 +8,9 @@ from monailabel.interfaces.datastore import Datastore
 
 from microseg_monai.core.errors import InputError
 from microseg_monai.fan.measure import measure
-from microseg_monai.io.masks import read_mask, write_frames
-from microseg_monai.io.sidecars import sidecar_of
+from microseg_monai.io.masks import read_mask
 from microseg_monai.label.labels import EXPERT, TAGS, TRAINEE, Labels
-
-_KEPT_FRAMES = 8  # a full sweep's take 300 MB
+from microseg_monai.label.viewing import file_to_show, from_viewer
 
 
 class SweepDatastore(Datastore):
@@ -46,17 +44,7 @@ class SweepDatastore(Datastore):
         return [case for case in self.cases.sources if case not in done]
 
     def get_image_uri(self, image_id: str) -> str:
-        """A file that a viewer opens with the frames in the order of our masks."""
-        path = (
-            self.labels.folder / "frames" / f"{self.cases.source(image_id).name}-{self.cases.version(image_id)}.nii.gz"
-        )
-        if not path.is_file():
-            by_age = sorted(path.parent.glob("*.nii.gz"), key=lambda file: file.stat().st_mtime, reverse=True)
-            for stale in by_age[_KEPT_FRAMES - 1 :]:
-                sidecar_of(stale).unlink(missing_ok=True)
-                stale.unlink()
-            write_frames(path, self.cases.read(image_id))
-        return str(path.resolve())
+        return str(file_to_show(self.labels, image_id))
 
     def get_image(self, image_id: str, params: Any = None) -> bytes:
         return Path(self.get_image_uri(image_id)).read_bytes()
@@ -90,7 +78,7 @@ class SweepDatastore(Datastore):
         try:
             self.labels.path(image_id, tag)
             scan = self.cases.read(image_id)
-            mask = read_mask(upload, scan)
+            mask = from_viewer(self.labels, scan, read_mask(upload, scan))
         except InputError as error:
             kept = self.labels.archive(upload, image_id if image_id in self.cases.sources else "unknown", "refused")
             raise InputError(f"{str(error).replace(str(upload), 'The label')}. It was kept as {kept}") from error
@@ -111,7 +99,7 @@ class SweepDatastore(Datastore):
     def status(self) -> dict[str, Any]:
         tags = Counter(tag for case in self.cases.sources for tag in self.get_labels_by_image_id(case))
         counts = {"total": len(self.cases.sources), "completed": tags[EXPERT], "label_tags": dict(tags)}
-        return counts | {"unreadable": len(self.cases.problems)}
+        return counts | {"problems": self.cases.problems}
 
     def json(self) -> dict[str, Any]:
         def described(case: str) -> dict[str, Any]:

@@ -79,12 +79,15 @@ class Labels:
         entries = []
         for case, source in self.cases.sources.items():
             if expert := self.path(case, EXPERT):
-                second = self.path(case, TRAINEE) or (self.path(case, PROPOSAL) if proposal_as_trainee else None)
+                fingerprint = self.notes(case, EXPERT).get("fingerprint")
+                tags = (TRAINEE, PROPOSAL) if proposal_as_trainee else (TRAINEE,)
+                same_scan = [tag for tag in tags if self.notes(case, tag).get("fingerprint") in (None, fingerprint)]
+                second = next(filter(None, (self.path(case, tag) for tag in same_scan)), None)
                 entry = {"image": relative(source.path), "label": relative(expert)}
                 known = {
                     "non_expert": second and relative(second),
                     "patient": source.patient_id and short_hash(source.patient_id),
-                    "fingerprint": self.notes(case, EXPERT).get("fingerprint"),
+                    "fingerprint": fingerprint,
                 }
                 entries.append(entry | {key: value for key, value in known.items() if value})
         return entries

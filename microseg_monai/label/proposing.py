@@ -15,6 +15,7 @@ from microseg_monai.io.masks import grid_affine, read_mask
 from microseg_monai.io.nifti import write_nifti
 from microseg_monai.label.labels import EXPERT, PROPOSAL, TRAINEE, Labels
 from microseg_monai.label.models import Models
+from microseg_monai.label.viewing import to_viewer
 
 LABEL_NAMES = {"prostate": 1}
 
@@ -31,7 +32,7 @@ class _MaskTask(InferTask):
         """The server deletes the file once it is sent."""
         as_nrrd = request.get("result_extension") == ".nrrd"
         path = Path(tempfile.gettempdir(), f"{uuid.uuid4().hex}{'.nrrd' if as_nrrd else '.nii.gz'}")
-        (write_itk if as_nrrd else write_nifti)(path, scan.in_file_order(mask), grid_affine(scan))
+        (write_itk if as_nrrd else write_nifti)(path, mask, grid_affine(scan))
         return str(path), about | {"label_names": LABEL_NAMES}
 
 
@@ -44,10 +45,11 @@ class Propose(_MaskTask):
         image, cases = request["image"], self.store.cases
         uploaded = image not in cases.sources and Path(image).parent == Path(tempfile.gettempdir())
         result = self.models.pipeline(Path(image) if uploaded else cases.read(image))
+        mask = result.mask if uploaded else to_viewer(self.store, result.scan, result.mask)
         # The proposal that the expert corrected is what shows the hard region, so a later one does not replace it.
         if not uploaded and not self.store.path(image, EXPERT):
             self.store.save(result.scan, PROPOSAL, result.mask, {"model": result.model})
-        return self._reply(request, result.scan, result.mask, result.summary())
+        return self._reply(request, result.scan, mask, result.summary())
 
 
 class ShowTrainee(_MaskTask):
@@ -58,5 +60,7 @@ class ShowTrainee(_MaskTask):
         if not (path := self.store.path(request["image"], TRAINEE)):
             raise InputError(f"Case {request['image']} has no trainee's label")
         scan = self.store.cases.read(request["image"])
+        if self.store.notes(scan.name, TRAINEE).get("fingerprint") not in (None, scan.fingerprint()):
+            raise InputError(f"{path}: was drawn on another scan than case {scan.name} now is")
         mask = read_mask(path, scan)
-        return self._reply(request, scan, mask, measure(scan, mask).summary())
+        return self._reply(request, scan, to_viewer(self.store, scan, mask), measure(scan, mask).summary())

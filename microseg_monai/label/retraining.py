@@ -1,5 +1,6 @@
 """Go on training on the expert's labels."""
 
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -8,6 +9,7 @@ from monailabel.interfaces.tasks.train import TrainTask
 from microseg_monai.components.monitoring import read_progress
 from microseg_monai.core.errors import InputError
 from microseg_monai.label.datastore import SweepDatastore
+from microseg_monai.label.labels import EXPERT
 from microseg_monai.label.models import Models
 from microseg_monai.workflows.recipes import finetuning_config, run_training
 
@@ -16,9 +18,10 @@ class Retrain(TrainTask):
     def __init__(self, models: Models) -> None:
         super().__init__("Fine-tunes on the expert's labels, with the trainee's mistakes as the hard region")
         self.models = models
-        # A tenth of the first model's rate, since a few new cases should not undo what it has learned.
-        recipe = finetuning_config(models.options.model, ".", ".", {})
-        self.rate = recipe.get_parsed_content("learning_rate") / 10
+        # A tenth of the rate that it was trained at, since a few new cases should not undo what it has learned.
+        model = models.options.model
+        rate = finetuning_config(model, ".", ".", {}).get_parsed_content("learning_rate")
+        self.rate = rate if Path(model).resolve().name.startswith("round-") else rate / 10
 
     def config(self) -> dict[str, Any]:
         return {"max_epochs": 20, "learning_rate": self.rate, "proposal_as_trainee": True}
@@ -38,5 +41,9 @@ class Retrain(TrainTask):
         with FileLock(options.output / ".training.lock"):  # two servers may share a workspace
             datastore.refresh()
             datalist, folder = datastore.labels.write_datalist(asked["proposal_as_trainee"]), self.models.next_round
-            run_training(finetuning_config(self.models.latest, datalist, folder, settings | fixed))
+            try:
+                run_training(finetuning_config(self.models.latest, datalist, folder, settings | fixed))
+            except InputError as error:
+                remedy = f"To annotate a case again, move its label out of {options.output / EXPERT}."
+                raise InputError(f"{error}\nNothing was trained. {remedy}") from None
         return {"model": str(folder), "cases": len(datastore.datalist())}

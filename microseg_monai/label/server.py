@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import socket
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -39,10 +40,10 @@ def serve(options: LabelOptions, port: int) -> None:
         raise MicrosegError(
             f"Port {port} cannot be used ({os.strerror(error.errno or 0)}); choose another with --port"
         ) from error
-    with listener:
+    logging.getLogger("task_train").setLevel(logging.INFO)  # 3D Slicer does not say why training has failed
+    # Uploads pass through here, and the stock endpoints leave a refused one behind.
+    with listener, tempfile.TemporaryDirectory(prefix="microseg-") as tempfile.tempdir:
         app = app_instance()
-        for problem in app.store.cases.problems:
-            logger.warning("Left out: %s", problem)
         logger.info("%s. %s", app.name, app.description)
         logger.info("%d cases. Labels go to %s", len(app.store.cases.sources), options.output)
         logger.info("In 3D Slicer's MONAI Label module, connect to http://%s:%d", HOST, port)

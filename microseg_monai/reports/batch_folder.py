@@ -22,7 +22,6 @@ _COPIED = (
     "psa_density",
     "psa_density_is_upper_bound",
     "no_volume_reason",
-    "uncertainty",
 )
 _CASE_COLUMNS = ("case", "status", *_COPIED, "geometry", "flags", "weights_sha256", "notice")
 _SOURCE_COLUMNS = ("case", "source", "source_id", "error")
@@ -42,6 +41,9 @@ class BatchFolder:
             if "source_id" in (summary := stored_summary(file.parent)):
                 self.owners[file.parent.name.casefold()] = summary["source_id"]
                 self.add(file.parent.name, summary)
+        for row in _read_rows(path / "cases.csv"):  # what such a folder holds is of the scan as it once was
+            if row["status"] == "failed" and row["case"] in self.rows:
+                self.rows[row["case"]] = {"case": row["case"], "status": "failed", "notice": None}
         self.sources = {row["source_id"]: row for row in _read_rows(path / "sources.csv")}
 
     def claim(self, source: ScanSource) -> str:
@@ -60,7 +62,7 @@ class BatchFolder:
         self.rows[name] = {
             "case": name,
             "status": "done",
-            **{key: summary.get(key) for key in _COPIED},
+            **{key: summary[key] for key in _COPIED},
             "geometry": summary["geometry"]["kind"],
             "flags": " ".join(flag["code"] for flag in summary["flags"]),
             **{key: summary["model"][key] for key in ("weights_sha256", "notice")},

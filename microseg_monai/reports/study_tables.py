@@ -7,7 +7,7 @@ from itertools import combinations
 from statistics import fmean, stdev
 from typing import Any, TypeAlias
 
-from microseg_monai.metrics.statistics import PerPatient, bootstrap_interval, by_patient, paired_tests
+from microseg_monai.metrics.statistics import bootstrap_interval, by_patient, paired_tests
 
 Row: TypeAlias = dict[str, Any]
 
@@ -23,25 +23,33 @@ METRICS = (
 
 @dataclass(frozen=True)
 class Entrant:
-    """A variant, with one record per seed, or a reader with one. Every record lists the same cases in one order."""
+    """A variant, with one record per seed, or a reader with one. `indices` are its cases' places in the test set."""
 
     name: str
     title: str
     records: Sequence[Mapping[str, Any]]
     published: Mapping[str, tuple[float, float]]
+    indices: Sequence[int]
 
-    def scores(self, metric: str) -> PerPatient:
-        """Each case's mean over the seeds. Millimetres are given only if every case has them."""
-        found = []
-        for rows in zip(*(record["cases"] for record in self.records), strict=True):
+    def per_case(self, metric: str) -> dict[int, tuple[str, float]]:
+        """The patient, and the mean over the seeds. Millimetres are given only if every case has them."""
+        found = {}
+        for index, *rows in zip(self.indices, *(record["cases"] for record in self.records), strict=True):
             if values := [row[metric] for row in rows if row[metric] is not None]:
-                found.append((rows[0]["patient"], fmean(values)))
+                found[index] = rows[0]["patient"], fmean(values)
             elif metric == "strict_hd95_mm" and any(row["strict_frames_scored"] for row in rows):
                 return {}
-        return by_patient(found)
+        return found
+
+    def against(self, other: "Entrant", metric: str) -> Row:
+        """On the cases that both have a score for."""
+        ours, theirs = self.per_case(metric), other.per_case(metric)
+        shared = [index for index in ours if index in theirs]
+        first, second = (by_patient([(ours[i][0], side[i][1]) for i in shared]) for side in (ours, theirs))
+        return paired_tests(first, second)
 
     def figures(self, metric: str) -> Row:
-        scores = self.scores(metric)
+        scores = by_patient(list(self.per_case(metric).values()))
         per_seed = [[row[metric] for row in record["cases"] if row[metric] is not None] for record in self.records]
         means = [fmean(values) for values in per_seed if values and scores]
         low, high = bootstrap_interval(scores)
@@ -74,6 +82,7 @@ class StudyTables:
     entrants: Sequence[Entrant]
     reference: str
     disagreement: Sequence[Row]
+    own_notices: Sequence[str]
 
     @cached_property
     def summary(self) -> list[Row]:
@@ -87,7 +96,7 @@ class StudyTables:
             {"variant": first.name, "against": second.name, "metric": metric} | tests
             for first, second in combinations(ordered, 2)
             for metric in METRICS
-            if (tests := paired_tests(first.scores(metric), second.scores(metric)))["patients"]
+            if (tests := first.against(second, metric))["patients"]
         ]
 
     @property
@@ -105,4 +114,5 @@ class StudyTables:
 
     @property
     def notices(self) -> list[str]:
-        return sorted({text for each in self.entrants for record in each.records for text in record.get("notices", ())})
+        of_runs = {text for each in self.entrants for record in each.records for text in record.get("notices", ())}
+        return [*self.own_notices, *sorted(of_runs)]

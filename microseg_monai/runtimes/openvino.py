@@ -1,7 +1,6 @@
 """An export of the network, compiled by OpenVINO for this CPU and cached by the weights' hash."""
 
 import contextlib
-import hashlib
 import importlib.util
 import logging
 import shutil
@@ -16,8 +15,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from microseg_monai.core.files import cache_folder
+from microseg_monai.core.files import cache_folder, short_hash
 from microseg_monai.core.version import __version__
+from microseg_monai.networks.digest import tensors_digest
 from microseg_monai.networks.folding import fold
 
 logger = logging.getLogger(__name__)
@@ -64,10 +64,9 @@ def export(network: nn.Module, window: int) -> Any:
 def cached_export(network: nn.Module, window: int, variant: str, build: Callable[[], Any]) -> Any:
     """`build` runs only if nothing is cached for these exact weights, this code and this `variant`."""
     openvino = import_openvino()
-    digest = hashlib.sha256(repr((network, window, variant, __version__, openvino.__version__)).encode())
-    for tensor in network.state_dict().values():
-        digest.update(tensor.cpu().contiguous().numpy().data)
-    folder = cache_folder() / "openvino" / digest.hexdigest()[:32]
+    weights = tensors_digest(network.state_dict().values())
+    key = short_hash(repr((network, weights, window, variant, __version__, openvino.__version__)), 32)
+    folder = cache_folder() / "openvino" / key
     with contextlib.suppress(RuntimeError, OSError):  # absent or damaged, so it is built again
         model = openvino.Core().read_model(folder / "model.xml")
         folder.touch()

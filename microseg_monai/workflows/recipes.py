@@ -12,7 +12,7 @@ from microseg_monai.bundle_files import parse_config, shipped_configs
 from microseg_monai.components.bundle_output import portable
 from microseg_monai.components.distributed import is_launched, joined_ranks
 from microseg_monai.core.errors import InputError, OutputError, WeightsError, unwrapped
-from microseg_monai.core.files import PathLike, file_sha256, short_hash, write_text
+from microseg_monai.core.files import PathLike, file_sha256, short_hash
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.runtimes.hardware import pick_device
 from microseg_monai.weights.model import WEIGHTS_IN_BUNDLE, read_checkpoint, weights_file
@@ -60,25 +60,21 @@ def run_training(parser: ConfigParser) -> None:
 def train_unless_done(parser: ConfigParser, data_digest: str) -> None:
     """For a job of many runs, which is repeated after a kill: a finished run of this recipe on this data is kept."""
     folder = Path(parser["bundle_root"])
-    weights, stamp = folder / WEIGHTS_IN_BUNDLE, folder / "logs" / "run_id.txt"
-    run_id = short_hash(json.dumps([_recipe(parser), data_digest], sort_keys=True, default=str), 32)
-    if weights.is_file() and stamp.is_file() and stamp.read_text() == run_id:
-        return
-    if weights.is_file() and not parser["overwrite"]:
-        raise OutputError(
-            f"{folder}: holds a model that was trained with other settings or data. "
-            "Choose another --output, or add --overwrite."
-        )
-    with joined_ranks() as ranks:
-        ranks.collect([])  # all have looked at the folder as it was
-        if ranks.is_first:
-            weights.unlink(missing_ok=True)  # else a kill would leave the old weights under the new stamp
-            write_text(stamp, run_id)
-        run_training(parser)
+    parser["run_digest"] = short_hash(json.dumps([_recipe(parser), data_digest], sort_keys=True, default=str), 32)
+    if (folder / WEIGHTS_IN_BUNDLE).is_file():
+        if read_checkpoint(folder / WEIGHTS_IN_BUNDLE)[1].training.get("run_digest") == parser["run_digest"]:
+            return
+        if not parser["overwrite"]:
+            raise OutputError(
+                f"{folder}: holds a model that was trained with other settings or data. "
+                "Choose another --output, or add --overwrite."
+            )
+    run_training(parser)
 
 
 def _recipe(parser: ConfigParser) -> object:
     starts = [Path(str(parser[key])) for key in ("pretrained", "finetune") if parser[key]]
     starts = [path / WEIGHTS_IN_BUNDLE if path.is_dir() else path for path in starts]
-    geometry = GeometryOptions(**parser["geometry"]).identity
-    return portable(parser.get()), geometry, [file_sha256(path) for path in starts if path.is_file()]
+    geometry = GeometryOptions(**parser["geometry"])
+    sides = geometry.settings.probe_side or (geometry.profile and geometry.profile.probe_side)  # all that training uses
+    return portable(parser.get()), sides, [file_sha256(path) for path in starts if path.is_file()]

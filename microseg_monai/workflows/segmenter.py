@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from monai.utils import ensure_tuple
 
-from microseg_monai.components.batch import list_scans
 from microseg_monai.components.pipeline import inference_config, open_pipeline
 from microseg_monai.core.errors import unwrapped
 from microseg_monai.core.files import PathLike
+from microseg_monai.core.tissue import is_blank
 from microseg_monai.io.psa import PsaOption
 from microseg_monai.io.scans import ScanLike
-from microseg_monai.io.search import ScanSource
 from microseg_monai.results import Result
 
 
@@ -34,17 +33,16 @@ class Segmenter:
 
     def segment_frame(self, frame: np.ndarray) -> np.ndarray:
         """The mask of one live (rows, columns) frame, from a single view and cleaned on its own."""
-        mask = self.pipeline(frame, live=True).mask.reshape(frame.shape)
-        return mask if np.ptp(frame) else np.zeros_like(mask)  # a network may find a gland even in nothing
+        result = self.pipeline(frame, live=True)
+        mask = result.mask.reshape(frame.shape)
+        return (
+            np.zeros_like(mask) if is_blank(result.scan.frames[0]) else mask
+        )  # a network may find a gland even in nothing
 
 
 def segment_all(scans: PathLike | Sequence[PathLike], model: PathLike, output: PathLike, **settings: Any) -> list[Path]:
     """What `microseg segment` does. Returns the cases' folders."""
-    return segment_sources(list_scans(ensure_tuple(scans)), model, output, **settings)
-
-
-def segment_sources(sources: Sequence[ScanSource], model: PathLike, output: PathLike, **settings: Any) -> list[Path]:
-    """The same, for scans that have been found already."""
-    parser = inference_config(model, **settings | {"output_dir": Path(output)})
+    places = {"dataset_dir": [Path(path) for path in ensure_tuple(scans)], "output_dir": Path(output)}
+    parser = inference_config(model, **settings | places)
     with unwrapped():
-        return parser.get_parsed_content("evaluator").run(sources)
+        return parser.get_parsed_content("evaluator").run()

@@ -42,7 +42,9 @@ def train(
             no `fold`, every fold is trained and scored, and the bundle is their ensemble.
     """
     files, output = [*recipe_files(network, recipe), *map(Path, overlays)], Path(output)
-    if settings.get("folds") and settings.get("fold") is None:
+    if settings.get("fold") is not None:
+        train_unless_done(train_config(files, data, output, settings), digest_of(open_dataset(data).train))
+    elif settings.get("folds"):
         _cross_validate(
             lambda fold: train_config(files, data, _fold_folder(output, fold), settings | {"fold": fold}), output
         )

@@ -52,6 +52,14 @@ def test_a_multi_frame_file(model, phantom, exact, tmp_path):
     assert dice(load_nifti(case / "mask.nii.gz"), exact.mask) >= 0.998
 
 
+def test_every_cine_of_one_series_is_segmented(model, phantom, tmp_path):
+    cines = list(phantom_datasets(phantom.scan))[:2]
+    for start, cine in zip((20, 24), cines, strict=True):
+        cine.set_pixel_data(phantom.scan.frames[start : start + 3], "MONOCHROME2", 8)
+    deploy("--model", model, "--input", save_series(tmp_path / "study", cines), "--output", tmp_path / "out")
+    assert len(list(tmp_path.glob("out/*/dicom/seg.dcm"))) == 2
+
+
 def test_the_packaged_layout_and_a_fan_whose_frames_share_a_position(model, phantom, tmp_path):
     datasets = list(phantom_datasets(phantom.scan))
     for dataset in datasets:
@@ -71,3 +79,5 @@ def test_nothing_selected_is_an_error(model, sweep, other_modality, tmp_path):
     assert "Modalities found: MR" in deploy(*run, other_modality, status=1)
     rules = write_json(tmp_path / "rules.json", {"selections": [{"conditions": {"Manufacturer": "Another"}}]})
     assert "no DICOM series that the rules select" in deploy(*run, sweep, "--rules", rules, status=1)
+    write_json(rules, {"selections": [{"conditions": {"Modality": ["US"]}}]})
+    assert "rules.json: has a rule" in deploy(*run, sweep, "--rules", rules, status=1)

@@ -12,7 +12,7 @@ from microseg_monai.datasets.layouts import open_dataset
 from microseg_monai.io.dicom.phantom_series import phantom_datasets, write_phantom_series
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.phantom import make_phantom
-from tests.helpers import command, dice, free_port, noise, read_json, save_nifti, save_series
+from tests.helpers import command, dice, free_port, noise, read_json, save_nifti, save_series, write_json
 from tests.hosts.servers import running
 
 pixels = sitk.GetArrayFromImage
@@ -115,3 +115,36 @@ def test_wrong_weights_stop_the_app(model, studies, tmp_path):
     serve = command("label", "--model", tmp_path / "wrong.pt", "--studies", studies, "--port", free_port())
     done = subprocess.run(serve, capture_output=True, text=True, timeout=120)
     assert "wrong.pt: the weights do not fit" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_scans_that_change_while_they_are_open(model, phantom, tmp_path):
+    studies, datasets = tmp_path / "studies", list(phantom_datasets(phantom.scan))[::-1]
+    for number, dataset in enumerate(datasets):
+        dataset.InstanceNumber, dataset.SliceLocation = number, None
+    (case,) = (source.name for source in find_scans(save_series(studies / "sweep", datasets)))
+    save_nifti(studies / "file.nii", phantom.scan.frames[20:24])
+    with running(command("label", "--model", model, "--studies", studies), tmp_path) as client:
+        client.ask("HEAD", "/datastore/image", params={"image": case})
+        shown = sitk.ReadImage(studies / "labels" / "frames" / f"{case}.nii.gz")
+        write_json(studies / "sweep" / "geometry.json", {"angles_deg": phantom.scan.angles[::-1].tolist()})
+        assert dice(pixels(client.infer("microseg", case)[0]), phantom.truth[::-1]) > 0.9
+        saved = client.save(case, phantom.truth[::-1].copy(), shown)
+        assert saved["volume_ml"] == pytest.approx(phantom.gland.volume_ml, rel=0.01)
+        assert np.array_equal(pixels(sitk.ReadImage(studies / "labels" / "final" / f"{case}.nii.gz")), phantom.truth)
+
+        client.ask("HEAD", "/datastore/image", params={"image": "file"})
+        mask, _ = client.infer("microseg", "file")
+        client.save("file", pixels(mask), mask, tag="trainee")
+        save_nifti(studies / "file.nii", phantom.scan.frames[30:34])
+        assert "changed since it was opened" in client.save("file", pixels(mask), mask, status=400)["detail"]
+        assert "another scan" in client.ask("POST", "/infer/trainee", 400, params={"image": "file"}).text
+        client.ask("HEAD", "/datastore/image", params={"image": "file"})
+        client.save("file", pixels(mask), mask)
+        assert not any(
+            "file" in entry.get("non_expert", "") for entry in client.ask("GET", "/datastore/?output=train").json()
+        )
+
+        (studies / "sweep" / "0003.dcm").write_bytes(b"")
+        client.ask("POST", "/activelearning/uncertainty", json={})
+        status = client.ask("GET", "/datastore/").json()
+        assert status["total"] == 1 and "0003.dcm" in status["problems"][0]

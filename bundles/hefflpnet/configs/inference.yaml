@@ -74,11 +74,12 @@ pipeline:
   inferer: "@inferer"
   postprocessing: "@finishing"
 
-scans:
-  _target_: microseg_monai.components.list_scans
-  paths: "@dataset_dir"
+dataset:
+  _target_: microseg_monai.components.ScanDataset
+  data: "@dataset_dir"
 evaluator:
   _target_: microseg_monai.components.BatchSegmenter
+  dataset: "@dataset"
   pipeline: "@pipeline"
   output_dir: "@output_dir"
   overwrite: "@overwrite"
@@ -86,5 +87,5 @@ evaluator:
   geometry: "@geometry"
 
 inference:
-  - $@evaluator.run(@scans)
+  - $@evaluator.run()
 run: "@inference"

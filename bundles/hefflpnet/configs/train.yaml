@@ -25,6 +25,7 @@ precision: auto
 cuda_graphs: false # replay each step as CUDA graphs; not yet checked on a GPU with this network
 pretrained: https://storage.googleapis.com/vit_models/imagenet21k/R50+ViT-B_16.npz # or a path, or none
 finetune: null # a trained model to go on from
+run_digest: null # set by jobs of many runs, to know a finished one again
 
 network_def:
   _target_: microseg_monai.networks.HEFFLPNet
@@ -117,7 +118,7 @@ train:
   handlers:
     - _target_: microseg_monai.components.Resume
       output: "@output"
-      start: "@start"
+      network: "@network"
       optimizer: "@optimizer"
       frames: "@frames"
       seed: "@seed"
@@ -141,6 +142,7 @@ train:
         hard_weight: "@hard_weight"
         seed: "@seed"
         fold: "@fold"
+        run_digest: "@run_digest"
   trainer:
     _target_: monai.engines.SupervisedTrainer
     max_epochs: "@epochs"

@@ -21,14 +21,13 @@ def frame_segmentation(scan: Scan, mask: Mask, source: Dataset, network: str, co
     seg = segmentation([first], mask[shown[:1]], network, comment)
     (template,), (series,) = seg.PerFrameFunctionalGroupsSequence, seg.ReferencedSeriesSequence
     is_cine = int(storage.header.get("NumberOfFrames") or 1) > 1
-    stored_indices = np.arange(len(mask)) if storage.frame_order is None else storage.frame_order
 
     def group(index: int) -> Dataset:
         described = deepcopy(template)
         (reference,) = described.DerivationImageSequence[0].SourceImageSequence
         reference.update(instance(storage.instances[index]))
         if is_cine:
-            reference.ReferencedFrameNumber = int(stored_indices[index]) + 1
+            reference.ReferencedFrameNumber = int(scan.stored_indices[index]) + 1
         return described
 
     def instance(uid: str) -> Dataset:

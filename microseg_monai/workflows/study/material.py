@@ -21,7 +21,8 @@ class TestSet:
     path: Path
     cases: list[Case]
     digest: str
-    is_published: bool = False
+    is_published: bool
+    notices: list[str]
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,19 @@ def gather(data: PathLike, output: Path, external: PathLike | None, holdout: flo
             train, test, title = split.train, split.validation, "Patients held out from the training part"
         if not test:
             raise InputError(f"{dataset.path}: has no test part, and too few patients to hold any out")
-        training, validation = output / "runs" / f"training-{digest_of(train)[:12]}.json", []
+        training, validation = output / "runs" / f"training-{digest_of(train, True)[:12]}.json", []
         write_json(training, {"training": list(map(_absolute, train))})
     is_public = not held_out and all(case.get("public") for case in test)
-    tests = [TestSet("test", title, dataset.path, test, digest_of(test), is_public)]
+    tests = [
+        TestSet("test", title, dataset.path, test, digest_of(test, True), is_public, dataset.leaks() * (not held_out))
+    ]
     if external:
         other = open_dataset(external)
         cases = [case for part in other.parts.values() for case in part]
         is_cch = "cch" in other.path.resolve().name.lower()
-        tests.append(TestSet("external", "The external set", other.path, cases, digest_of(cases), is_public and is_cch))
+        tests.append(
+            TestSet("external", "The external set", other.path, cases, digest_of(cases, True), is_public and is_cch, [])
+        )
     return Material(training, digest_of(train + validation), tests)
 
 

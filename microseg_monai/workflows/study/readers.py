@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from microseg_monai.core.scan import Mask, Scan
-from microseg_monai.datasets.cases import Case, other_readers
+from microseg_monai.datasets.cases import Case, other_readers, patient_of
+from microseg_monai.datasets.layouts import is_readers_folder
 from microseg_monai.io.masks import read_mask
 from microseg_monai.reports.scores import ScoredCase
 
@@ -15,14 +16,13 @@ _BIN_DEGREES, _BIN_PERCENT = 10, 5
 
 
 class ReaderMasks:
-    """A reader is known by the folder that holds their masks."""
+    """For the cases of `cases_by_reader`."""
 
-    def __init__(self, reader: str, label: int | str | None) -> None:
-        self.reader, self.label = reader, label
+    def __init__(self, label: int | str | None) -> None:
+        self.label = label
 
     def mask(self, case: Case, scan: Scan) -> Mask:
-        path = next(path for path in other_readers(case) if path.parent.name == self.reader)
-        return read_mask(path, scan, self.label, trust_order=bool(case.get("public")))
+        return read_mask(case["reader_mask"], scan, self.label, trust_order=bool(case.get("public")))
 
     def was_trained_on(self, scan: Scan) -> None:
         return None
@@ -31,11 +31,18 @@ class ReaderMasks:
         return {"model": None, "notices": []}
 
 
-def cases_by_reader(cases: Sequence[Case]) -> dict[str, list[Case]]:
-    found = defaultdict(list)
+def cases_by_reader(cases: Sequence[Case]) -> dict[str, dict[int, Case]]:
+    """Each reader's cases, by their index. A reader has their folder's name, unless it may be a patient's folder."""
+    patients = defaultdict(set)
     for case in cases:
-        for reader in {path.parent.name for path in other_readers(case)}:
-            found[reader].append(case)
+        for path in other_readers(case):
+            patients[path.parent.name].add(patient_of(case))
+    found: dict[str, dict[int, Case]] = defaultdict(dict)
+    for index, case in enumerate(cases):
+        folders = [path.parent.name for path in other_readers(case)]
+        for place, (path, folder) in enumerate(zip(other_readers(case), folders, strict=True), start=1):
+            is_theirs = folders.count(folder) == 1 and (len(patients[folder]) > 1 or is_readers_folder(folder))
+            found[folder if is_theirs else str(place)][index] = {**case, "reader_mask": path}
     return dict(sorted(found.items()))
 
 

@@ -13,7 +13,7 @@ from monai.bundle import ConfigParser
 
 from microseg_monai.components.distributed import is_launched
 from microseg_monai.components.monitoring import read_progress
-from microseg_monai.components.pipeline import open_pipeline
+from microseg_monai.components.pipeline import inference_config, open_pipeline
 from microseg_monai.components.scoring import ModelPredictions
 from microseg_monai.core.errors import InputError, raise_if_any
 from microseg_monai.core.files import PathLike, short_hash, write_json
@@ -30,6 +30,7 @@ from microseg_monai.workflows.study.readers import ReaderMasks, cases_by_reader,
 logger = logging.getLogger(__name__)
 
 FIRST_SEED = 1234
+_REPORTED = ("epochs", "batch_size", "precision", "pretrained")
 
 
 @dataclass(frozen=True)
@@ -81,9 +82,7 @@ def study(
                 logger.info("%s, seed %d (%d of %d)", run.variant.title, run.seed, len(records) + 1, len(runs))
                 records[run.folder] = runner.complete(run)
     tables = [runner.tables(index, chosen, runs, records) for index in range(len(runner.material.tests))]
-    return write_study(
-        folder, tables, {key: given[key] for key in ("epochs", "batch_size", "precision") if key in given}
-    )
+    return write_study(folder, tables, {key: Path(str(given[key])).name for key in _REPORTED if key in given})
 
 
 class _Runner:
@@ -98,8 +97,19 @@ class _Runner:
 
     def check(self, runs: Sequence[_Run]) -> None:
         """Now, and not after days of training."""
-        for run in runs:
-            self._config(run)
+        parsers = {run.name: (run, self._config(run)) for run in runs}
+        for name, (run, parser) in parsers.items():
+            inference_config(run.folder, **run.variant.inference)
+            try:
+                parser.get_parsed_content("network_def")
+            except RuntimeError as error:
+                raise InputError(
+                    f"The network of variant {name} cannot be built: {error.__cause__ or error}"
+                ) from error
+        if self.pretrained and all(
+            Path(str(each["pretrained"])) != Path(self.pretrained) for _, each in parsers.values()
+        ):
+            raise InputError(f"--pretrained {self.pretrained}: no variant takes weights of this format")
         for test, scoring in zip(self.material.tests, self.scorings, strict=False):
             raise_if_any(scoring.problems(test.cases), f"{test.path} cannot be scored")
 
@@ -107,8 +117,9 @@ class _Runner:
         settings = run.variant.settings | self.settings | {"seed": run.seed}
         parser = train_config(run.variant.files, self.material.training, run.folder / "model", settings)
         # One file cannot serve every encoder, so it replaces only weights of its own format.
-        if self.pretrained and Path(self.pretrained).suffix in ("", Path(str(parser["pretrained"])).suffix):
-            parser["pretrained"] = Path(self.pretrained) if "://" not in str(self.pretrained) else self.pretrained
+        given, own = str(self.pretrained), str(parser["pretrained"])
+        if self.pretrained and (given.lower() == "none" or Path(given).suffix == Path(own).suffix != ""):
+            parser["pretrained"] = given if "://" in given else Path(given)
         return parser
 
     def complete(self, run: _Run) -> list[dict[str, Any]]:
@@ -127,16 +138,21 @@ class _Runner:
         for name, variant in plan.variants.items():
             published = variant.published_external if index else variant.published
             own = [records[run.folder][index] for run in runs if run.name == name]
-            entrants.append(Entrant(name, variant.title, own, published if test.is_published else {}))
+            entrants.append(
+                Entrant(name, variant.title, own, published if test.is_published else {}, range(len(test.cases)))
+            )
         curves = []
         for reader, cases in cases_by_reader(test.cases).items():
-            scored = scoring.cases(cases, ReaderMasks(reader, scoring.label), test.path)
+            scored = scoring.cases(list(cases.values()), ReaderMasks(scoring.label), test.path)
             figures = [table for word, table in plan.published_readers.items() if word in reader.lower()]
             published = figures[0] if figures and test.is_published and not index else {}
             title = "Reader: " + reader.removesuffix("_annotations").replace("_", " ")
-            entrants.append(Entrant(f"reader {reader}", title, [_record(scored)], published))
+            record = _record(scored)
+            for row in record["cases"]:
+                row["strict_hard_region_error"] = None  # their own mistakes are what defines that region
+            entrants.append(Entrant(f"reader {reader}", title, [record], published, list(cases)))
             curves += [{"reader": reader, **row} for row in disagreement(scored)]
-        return StudyTables(test.name, test.title, entrants, str(plan.reference), curves)
+        return StudyTables(test.name, test.title, entrants, str(plan.reference), curves, test.notices)
 
 
 def _score(run: _Run, test: TestSet, scoring: Scoring, predictions: ModelPredictions) -> dict[str, Any]:

@@ -58,12 +58,13 @@ def inference(model, scratch: Path, precision: str = "auto") -> None:
 
 def fast(model, scratch: Path) -> None:
     """Also how far the masks move from those of every frame in bf16, and how much those vary between frames."""
-    scan, weights = native_phantom(300).scan, model("microsegnet")
-    every = Segmenter(weights).segment(scan)
-    print(f"  Dice between neighbouring frames: {dice(every.mask[1:], every.mask[:-1]):.3f}")
-    for precision in ("auto", "int8"):
-        segment = partial(Segmenter(weights, fast=True, precision=precision).segment, scan)
-        compare(f"microsegnet, --fast, {precision}", weights, segment, scan.frames, None, rounds=1)
+    scan = native_phantom(300).scan
+    for name, precision in (("microsegnet", "auto"), ("microsegnet", "int8"), ("lite", "auto")):
+        if precision == "auto":
+            every = Segmenter(model(name)).segment(scan)
+            print(f"  Dice between {name}'s neighbouring frames: {dice(every.mask[1:], every.mask[:-1]):.3f}")
+        segment = partial(Segmenter(model(name), fast=True, precision=precision).segment, scan)
+        compare(f"{name}, --fast, {precision}", model("microsegnet"), segment, scan.frames, None, rounds=1)
         result = segment()
         print(
             f"  {result.settings['frames_inferred']} of 300 frames inferred, Dice {dice(result.mask, every.mask):.4f}, "

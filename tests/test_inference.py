@@ -158,3 +158,11 @@ def test_segmenting_opens_no_connection(precision, model, sweep, tmp_path):
     command = [sys.executable, "-c", _WATCHED, "segment", sweep, "--model", model, "--output", tmp_path / "out"]
     subprocess.run([*command, "--runtime", "openvino", "--precision", precision], check=True, env=environment)
     assert not (tmp_path / "intel").exists()
+
+
+def test_keyframes_follow_a_gland_that_appears_abruptly():
+    rows, columns = np.mgrid[:112, :112]
+    radius = np.where(np.arange(25) < 12, -5, 1 + 30 * (np.arange(-12, 13).clip(0) / 12) ** 0.3)
+    logits = np.tanh(radius[:, None, None] - np.hypot(rows - 56, columns - 56)).astype(np.float32)
+    keys = Keyframes(lambda indices: logits[list(indices)], np.linspace(0, 10, 25))
+    assert np.count_nonzero([keys[index] > 0 for index in range(25)]) == pytest.approx((logits > 0).sum(), rel=0.01)

@@ -9,7 +9,9 @@ import numpy as np
 # The first key frames lie this far apart, in degrees or frames. Every interval is then halved at least once.
 FIRST_STEP = 10.0
 # An interval is halved again while its middle differs from the interpolation by this share of its area.
-TOLERANCE = 0.03
+TOLERANCE = 0.02
+# It is also halved while its ends differ by this share: the gland then changes too fast to be followed by a line.
+_LARGEST_CHANGE = 0.25
 _SMALLEST_AREA_SHARE = 0.5  # of the largest: errors in the gland's small end frames matter less
 
 
@@ -52,10 +54,14 @@ class Keyframes:
             for start, middle, end in triples:
                 wrong = np.count_nonzero((self._between(start, middle, end) > 0) != (self.logits[middle] > 0))
                 unsure = wrong > TOLERANCE * max(self._area(middle), floor)
-                for half in ((start, middle), (middle, end)):
-                    # Where the gland begins or ends there is no outline to interpolate towards.
-                    if unsure or bool(self._area(half[0])) != bool(self._area(half[1])):
-                        intervals.append(half)
+                halves = (start, middle), (middle, end)
+                intervals += [half for half in halves if unsure or self._ends_disagree(*half, floor)]
+
+    def _ends_disagree(self, start: int, end: int, floor: float) -> bool:
+        areas = self._area(start), self._area(end)
+        change = np.count_nonzero((self.logits[start] > 0) != (self.logits[end] > 0))
+        # Where the gland begins or ends there is no outline to interpolate towards.
+        return any(areas) != all(areas) or change > _LARGEST_CHANGE * max(*areas, floor)
 
     def _middle(self, start: int, end: int) -> int:
         centre = (self.positions[start] + self.positions[end]) / 2

@@ -1,4 +1,4 @@
-"""Folds, ensembles, the second view, smoothing and uncertainty."""
+"""Folds, ensembles, the second view and uncertainty."""
 
 import cv2
 import numpy as np
@@ -8,7 +8,6 @@ from monai.bundle import ConfigParser
 
 from microseg_monai import MicrosegError, Segmenter, ensemble, load_network, train
 from microseg_monai.datasets.splits import split_by_patient
-from microseg_monai.runtimes.smoothing import across_angles
 from microseg_monai.uncertainty import Uncertainty
 from microseg_monai.weights.model import load_model
 from tests.helpers import SMALL, SMALL_LITE, dice, microseg, read_json, rows, write_json
@@ -67,18 +66,6 @@ def test_the_second_view_can_be_switched(model, phantom):
     single, double = (Segmenter(model, precision="fp32", tta=tta) for tta in (False, True))
     assert np.array_equal(single.segment(frame).mask[0], double.segment_frame(frame))
     assert not np.array_equal(single.segment(frame).mask, double.segment(frame).mask)
-
-
-def test_smoothing_reaches_by_angle_and_not_by_index():
-    logits = np.array([3, -3, 3, -3], np.float32)[:, None, None]
-    assert np.sign(across_angles(logits, np.array([0, 0.5, 1, 20]), 1).ravel()).tolist() == [1, 1, 1, -1]
-
-
-def test_smoothing_needs_angles(model, phantom):
-    segmenter = Segmenter(model, smooth=2)
-    assert segmenter.segment(phantom.scan.frames[20:23]).settings["smooth_deg"] == 0
-    smoothed = segmenter.segment(phantom.scan)
-    assert smoothed.settings["smooth_deg"] == 2 and dice(smoothed.mask, phantom.truth) > 0.9
 
 
 def test_uncertainty_is_the_expected_share_of_wrong_pixels():

@@ -51,7 +51,6 @@ inference_options = _all_of(
     click.option("--fast", is_flag=True, default=None, help="Infer some frames of a dense sweep, and interpolate."),
     click.option("--exact-paper", is_flag=True, default=None, help="The authors' masks: nearest, fp32, no clean-up."),
     click.option("--tta/--no-tta", default=None, help="Average with a mirrored view.  [default: as the recipe says]"),
-    click.option("--smooth", type=click.FloatRange(0, 5), metavar="DEGREES", help="Average logits across angles."),
     click.option("--cleanup/--no-cleanup", default=None, help="Fill holes and remove islands.  [default: on]"),
     click.option("--resolution", type=COUNT, metavar="PIXELS", help="Slide windows over frames resized to this side."),
 )

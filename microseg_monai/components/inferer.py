@@ -1,6 +1,6 @@
 """Slide a 2-D network along a sweep."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -19,7 +19,6 @@ from microseg_monai.resizing import Sampling, native_mask, paper_mask, two_views
 from microseg_monai.runtimes.batching import Batcher
 from microseg_monai.runtimes.choice import Runner, Runtime
 from microseg_monai.runtimes.keyframes import Keyframes
-from microseg_monai.runtimes.smoothing import across_angles
 
 
 class WindowInferer(Inferer):
@@ -56,7 +55,6 @@ class SweepInferer(Inferer):
         exact_paper: the authors' test-time resizing, in float32.
         resolution: resize frames to this side, and slide the network's window over them.
         tta: add or leave out the second view, whatever the model's recipe says.
-        smooth: average logits across angles, with this standard deviation in degrees.
     """
 
     def __init__(
@@ -71,24 +69,19 @@ class SweepInferer(Inferer):
         exact_paper: bool = False,
         resolution: int | None = None,
         tta: bool | None = None,
-        smooth: float = 0,
     ) -> None:
         if exact_paper:
-            if fast or resolution or tta or smooth or precision not in ("auto", "fp32"):
-                raise InputError(
-                    "--exact-paper cannot be combined with --fast, --resolution, --tta, --smooth, bf16 or int8"
-                )
+            if fast or resolution or tta or precision not in ("auto", "fp32"):
+                raise InputError("--exact-paper cannot be combined with --fast, --resolution, --tta, bf16 or int8")
             sampling, precision, tta = replace(sampling, method="nearest"), "fp32", False
         if precision == "int8" and not calibration and is_launched():
             raise InputError("Under torchrun, int8 needs --calibration, or each process would use other scans")
-        if fast and smooth:
-            raise InputError("--smooth needs every frame's logits, so it cannot be combined with --fast")
         second_view = sampling.second_view if tta is None else tta
         self.sampling = replace(sampling, size=resolution or sampling.size, second_view=second_view)
         self.runtime = Runtime.choose(runtime, device, precision)
         self.batcher = Batcher(batch_size or self.runtime.batch_size, self.runtime.device)
         self.calibration = Calibration(calibration, self.sampling)
-        self.fast, self.exact_paper, self.smooth = fast, exact_paper, smooth
+        self.fast, self.exact_paper = fast, exact_paper
         self._prepared: tuple[nn.Module, list[int], Runner] | None = None
 
     @property
@@ -103,24 +96,26 @@ class SweepInferer(Inferer):
             "resolution": self.sampling.size,
             "exact_paper": self.exact_paper,
             "fast": self.fast,
-            "smooth_deg": self.smooth,
         }
 
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
-        meta = getattr(inputs, "meta", {}) if len(inputs) == 1 else {}
-        masks = [to_host(self.predict(to_frames(volume), network, meta).mask) for volume in inputs]
+        positions = getattr(inputs, "meta", {}).get("positions") if len(inputs) == 1 else None
+        masks = [to_host(self.predict(to_frames(volume), network, positions).mask) for volume in inputs]
         return masks[0][None] if len(masks) == 1 else torch.stack(masks)
 
-    def predict(self, frames: Tensor, network: nn.Module, meta: Mapping[str, Any], live: bool = False) -> Prediction:
+    def predict(
+        self, frames: Tensor, network: nn.Module, positions: np.ndarray | None, live: bool = False
+    ) -> Prediction:
         """`frames` are (frames, rows, columns). `live` leaves out the second view, for the sake of the frame rate."""
         with torch.no_grad(), self.runtime.own_the_cores():
-            return self._predict(frames, network, meta, self.sampling.second_view and not live)
+            return self._predict(frames, network, positions, self.sampling.second_view and not live)
 
-    def _predict(self, frames: Tensor, network: nn.Module, meta: Mapping[str, Any], second_view: bool) -> Prediction:
+    def _predict(
+        self, frames: Tensor, network: nn.Module, positions: np.ndarray | None, second_view: bool
+    ) -> Prediction:
         runner, batcher = self._runner(network, frames), self.batcher
         slide, side = partial(WindowInferer(self.sampling.window), network=runner), self.sampling.size
         every, shape, finite = range(len(frames)), (frames.shape[1], frames.shape[2]), []
-        positions = meta.get("positions")
         kept = torch.empty((len(frames), side, side), dtype=torch.float16, device=batcher.device)
 
         def infer(batch: Tensor) -> Tensor:
@@ -129,31 +124,26 @@ class SweepInferer(Inferer):
             finite.append(logits.sum().isfinite())
             return logits
 
-        def infer_some(indices: Sequence[int]) -> np.ndarray:
+        def infer_keys(indices: Sequence[int]) -> np.ndarray:
             logits = np.empty((len(indices), side, side), np.float32)
             return batcher.fill(logits, lambda part: infer(frames[list(indices[part])])[:, 0])
 
         def mask_of(part: slice) -> Tensor:
-            if known is None:
+            if keys is None:
                 logits = infer(frames[part])
             else:
-                logits = batcher.upload(torch.from_numpy(np.stack([known[index] for index in every[part]]))[:, None])
+                logits = batcher.upload(torch.from_numpy(np.stack([keys[index] for index in every[part]]))[:, None])
             kept[part] = logits[:, 0]
             return (paper_mask if self.exact_paper else native_mask)(logits, shape)[:, 0].view(torch.uint8)
 
-        known: Keyframes | np.ndarray | None = None
-        smooth = self.smooth if meta.get("geometry") == "fan" and positions is not None else 0
-        if self.fast:
-            known = Keyframes(infer_some, np.arange(len(frames)) if positions is None else positions)
-        elif smooth:
-            known = across_angles(infer_some(every), meta["positions"], smooth)
+        keys = Keyframes(infer_keys, np.arange(len(frames)) if positions is None else positions) if self.fast else None
         mask = batcher.fill(np.empty(frames.shape, np.uint8), mask_of)
         if not all(finite):
             raise WeightsError(f"The network's output is not finite in {self.runtime.precision}; try --precision fp32")
         all_logits, inferred = kept.cpu().numpy(), len(frames)
-        if isinstance(known, Keyframes):  # what it interpolates are distances, which say nothing of doubt
-            all_logits, inferred = all_logits[known.nearest_keys()], len(known.keys)
-        settings = {"second_view": second_view, "smooth_deg": smooth, "frames_inferred": inferred}
+        if keys:  # what it interpolates are distances, which say nothing of doubt
+            all_logits, inferred = all_logits[keys.nearest_keys()], len(keys.keys)
+        settings = {"second_view": second_view, "frames_inferred": inferred}
         return Prediction(mask, all_logits, self.settings | settings)
 
     def _runner(self, network: nn.Module, frames: Tensor) -> Runner:

@@ -54,7 +54,7 @@ class Pipeline:
         if not live:
             sweep.refuse_if_blank(sweep.name)
         with unwrapped():
-            predicted = self.inferer.predict(to_frames(image), self.model.network, image.meta, live)
+            predicted = self.inferer.predict(to_frames(image), self.model.network, sweep.geometry.positions, live)
             data = self.postprocessing(data | {"pred": to_host(predicted.mask)})
         mask, logits = to_frames(data["pred"]).contiguous().numpy(), sweep.probe_down(predicted.logits)
         return Result(sweep, mask, logits, self.model.summary, predicted.settings, data.get(CLEANUP_KEY), psa)

@@ -15,7 +15,6 @@ fast: false
 exact_paper: false
 cleanup: true
 tta: null # average with a mirrored view; by default, as the recipe says
-smooth: 0 # degrees
 resolution: null # above 224, windows slide over each frame
 
 # For hosts and exports. The network that runs here is the one that the weights describe.
@@ -52,7 +51,6 @@ inferer:
   exact_paper: "@exact_paper"
   resolution: "@resolution"
   tta: "@tta"
-  smooth: "@smooth"
 finishing:
   _target_: monai.transforms.Compose
   transforms:

@@ -8,7 +8,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -66,11 +65,9 @@ def finished_work(folder: Path) -> dict[Path, int]:
 
 
 def kill(arguments: list, output: Path, seconds: float) -> str:
-    with start(arguments, output) as process, suppress(subprocess.TimeoutExpired):
-        try:
-            process.communicate(timeout=seconds)
-        finally:
-            process.kill()
+    with start(arguments, output) as process:
+        time.sleep(seconds)
+        process.kill()
     return f"killed after {seconds:.1f} s"
 
 

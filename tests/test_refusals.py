@@ -3,6 +3,7 @@
 import gzip
 import json
 import resource
+import shutil
 import struct
 import subprocess
 import zipfile
@@ -131,3 +132,9 @@ def test_a_table_drops_no_row_and_guesses_no_split(tmp_path):
 
 def test_a_very_dark_scan_is_not_blank(tmp_path):
     assert read_scan(save_nifti(tmp_path / "dark.nii", noise() // 40)).frames.max() == 6
+
+
+def test_a_series_that_may_lack_a_frame_gets_no_volume(model, sweep, tmp_path):
+    (shutil.copytree(sweep, tmp_path / "sweep") / "0020.dcm").write_bytes(b"")
+    printed = microseg("segment", tmp_path / "sweep", "--model", model, "--output", tmp_path / "out", status=1)
+    assert "0020.dcm" in printed and "1 of 1 scans failed" in printed and " ml" not in printed

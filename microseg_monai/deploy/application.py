@@ -38,7 +38,7 @@ class MicrosegApplication(Application):
         self.add_flow(selector, self.segmenter, {("study_selected_series_list", "study_selected_series_list")})
 
     def _segment(self, selected: list[ScanSource]) -> None:
-        damaged = [source for source in self.found if source.problem]  # it may be a frame of a selected series
+        damaged = [source for source in self.found if not source.files and source.problem]
         if not selected + damaged:
             modalities = ", ".join(sorted({source.modality or "none" for source in self.found}))
             raise InputError(f"{self.study}: has no DICOM series that the rules select. Modalities found: {modalities}")

@@ -105,7 +105,22 @@ def search(*paths: PathLike) -> Found:
         if file in roots or str(file.parent) not in folders or not file.name.lower().endswith(PICTURES)
     ]
     skipped = len(images) - len(scans) - len(blank) + sum(not file.name.endswith(FOLDER_SIDECAR) for file in others)
-    return Found([*scans, *damaged, *_dicom_scans(series, roots)], skipped)
+    return Found([*scans, *_with_damage(_dicom_scans(series, roots), damaged)], skipped)
+
+
+def _with_damage(sweeps: list[ScanSource], damaged: list[ScanSource]) -> list[ScanSource]:
+    """A file without a readable header may be a frame of any series beside it, so those fail in its place."""
+    loose = [each for each in damaged if each.path.suffix.lower() != ".zip"]
+    checked, blamed = [], set()
+    for sweep in sweeps:
+        folders = {Path(str(file.location)).parent for file in sweep.files if file.frame_count == 1} if loose else set()
+        beside = [each for each in loose if each.path.parent in folders]
+        blamed.update(beside)
+        causes = "; ".join(str(each.problem) for each in beside)
+        checked.append(
+            replace(sweep, problem=f"{causes}. Mend or remove it, as {sweep} may lack it.") if beside else sweep
+        )
+    return [*(each for each in damaged if each not in blamed), *checked]
 
 
 def _kind(file: Location) -> tuple[str, str]:

@@ -39,29 +39,18 @@ class Cases:
     def refresh(self) -> None:
         """Headers are read again only if a file was added, removed or changed."""
         if (listing := _state(list(files_under(self.studies)))) != self._listing:
-            stock_labels = self.studies / "labels"
-            found = [
-                source for source in find_all([self.studies]).scans if not source.path.is_relative_to(stock_labels)
-            ]
-            # A damaged file may be one of a series' frames, so its whole folder waits until it is mended.
-            damaged = {source.path.parent for source in found if source.problem}
-            whole = [
-                source for source in found if not damaged & {Path(str(file.location)).parent for file in source.files}
-            ]
-            self.sources = self._name([source for source in whole if not source.problem and source.is_ultrasound])
-            self._listing, known = listing, self.problems
-            self.problems = [
-                f"{source.problem}. It is left out, with any series in its folder."
-                for source in found
-                if source.problem
-            ]
-            self.problems += [
-                f"{path}: its scan is no longer where it was, so this label is not trained on."
-                for path in sorted(self.record.parent.glob("final/[!.]*"))
-                if is_image(path) and stem(path.name) not in self.sources
-            ]
+            stock_labels, known = self.studies / "labels", self.problems
+            found = [each for each in find_all([self.studies]).scans if not each.path.is_relative_to(stock_labels)]
+            self.sources = self._name([source for source in found if not source.problem and source.is_ultrasound])
+            self.problems = [f"Left out: {source.problem}" for source in found if source.problem] + self._orphans()
+            self._listing = listing
             for problem in (problem for problem in self.problems if problem not in known):
                 logger.warning("%s", problem)
+
+    def _orphans(self) -> list[str]:
+        labels = filter(is_image, sorted(self.record.parent.glob("final/*")))
+        lost = [path for path in labels if stem(path.name) not in self.sources]
+        return [f"{path}: its scan is damaged or no longer where it was, so it is not trained on." for path in lost]
 
     def source(self, name: str) -> ScanSource:
         if name not in self.sources:

@@ -97,18 +97,16 @@ class _Runner:
 
     def check(self, runs: Sequence[_Run]) -> None:
         """Now, and not after days of training."""
-        parsers = {run.name: (run, self._config(run)) for run in runs}
-        for name, (run, parser) in parsers.items():
+        encoders = set()
+        for name, run in {run.name: run for run in runs}.items():
+            parser = self._config(run)
+            encoders.add(Path(str(parser["pretrained"])))
             inference_config(run.folder, **run.variant.inference)
             try:
                 parser.get_parsed_content("network_def")
             except RuntimeError as error:
-                raise InputError(
-                    f"The network of variant {name} cannot be built: {error.__cause__ or error}"
-                ) from error
-        if self.pretrained and all(
-            Path(str(each["pretrained"])) != Path(self.pretrained) for _, each in parsers.values()
-        ):
+                raise InputError(f"The variant {name} cannot be built: {error.__cause__ or error}") from error
+        if self.pretrained and Path(self.pretrained) not in encoders:
             raise InputError(f"--pretrained {self.pretrained}: no variant takes weights of this format")
         for test, scoring in zip(self.material.tests, self.scorings, strict=False):
             raise_if_any(scoring.problems(test.cases), f"{test.path} cannot be scored")

@@ -11,6 +11,7 @@ from microseg_monai.components import MixedPrecisionInferer
 from microseg_monai.io import scans
 from microseg_monai.networks import LiteNet
 from microseg_monai.weights.model import load_model
+from microseg_monai.workflows.recipes import finetuning_config, run_training
 from tests.helpers import SMALL, SMALL_LITE, kill_when, noise, write_json
 
 
@@ -76,6 +77,13 @@ def test_finetuning_on_windows_keeps_the_models_history(model, tiny_data, tmp_pa
     earlier, later = (set(load_model(path).description.training_scans) for path in (model, folder))
     assert earlier < later
     assert Segmenter(str(folder), runtime="torch").segment(noise()).settings["resolution"] == 320
+
+
+def test_a_bare_checkpoint_is_finetuned_as_its_own_network(model, tiny_data, tmp_path):
+    run_training(finetuning_config(model / "models" / "model.pt", tiny_data, tmp_path / "m", {"epochs": 1}))
+    earlier, later = (load_model(path).description for path in (model, tmp_path / "m"))
+    assert (later.network, later.sampling) == (earlier.network, earlier.sampling)
+    assert str(model) not in (tmp_path / "m" / "configs" / "train.yaml").read_text()
 
 
 @pytest.mark.cuda

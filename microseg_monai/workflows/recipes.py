@@ -52,7 +52,8 @@ def finetuning_config(model: PathLike, data: PathLike, output: PathLike, setting
 
 def run_training(parser: ConfigParser) -> None:
     with unwrapped(), joined_ranks(pick_device(parser.get_parsed_content("device"))) as ranks:
-        for stage in ("initialize", "training"):
+        # The overlay for several processes ends by leaving their group, which a job of many runs still needs.
+        for stage in ("initialize", "training", "finalize")[: 2 if is_launched() else 3]:
             parser.get_parsed_content(stage)
         ranks.collect([])  # the first rank has written the bundle
 

@@ -1,19 +1,21 @@
-import shutil
+import shlex
+import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
 from microseg_monai import Segmenter
 from microseg_monai.weights.model import load_model
-from tests.helpers import dice, save_nifti, write_json
+from tests.helpers import code_block, dice, save_nifti, write_json
 from tests.hosts.servers import running
 
 
 def test_a_trained_bundle_infers_and_trains_in_the_stock_app(model, phantom, exact, tmp_path):
-    app = shutil.copytree(Path(sys.prefix, "monailabel", "sample-apps", "monaibundle"), tmp_path / "app")
-    bundle, studies = shutil.copytree(model, app / "model" / "prostate"), tmp_path / "studies"
+    *preparation, start = code_block("docs/label.md", "start_server")[1].replace("\\\n", "").splitlines()
+    script = "\n".join(preparation).replace("python ", f"{shlex.quote(sys.executable)} ").replace("MODEL", str(model))
+    subprocess.run(["bash", "-ec", script], cwd=tmp_path, check=True)
+    bundle, studies = tmp_path / "apps" / "monaibundle" / "model" / "prostate", tmp_path / "scans"
     config = bundle / "configs" / "inference.yaml"
     config.write_text(config.read_text().replace("precision: auto", "precision: fp32"))
     first_weights = (bundle / "models" / "model.pt").read_bytes()
@@ -21,10 +23,7 @@ def test_a_trained_bundle_infers_and_trains_in_the_stock_app(model, phantom, exa
     shown = sitk.ReadImage(save_nifti(studies / "sweep.nii.gz", phantom.scan.frames[::-1], np.diag([0.2, -0.2, 4, 1])))
     write_json(studies / "sweep.geometry.json", {"angles_deg": phantom.scan.angles[::-1].tolist()})
 
-    serve = [sys.executable, "-m", "microseg_monai.label", "start_server", "--app", app, "--studies", studies]
-    serve += ["--host", "127.0.0.1", "--conf", "zoo_source", "local"]
-    serve += ["--conf", "sam2", "false", "--conf", "models", "prostate"]
-    with running(serve, tmp_path) as client:
+    with running([sys.executable, *start.split()[1:]], tmp_path) as client:
         assert client.ask("GET", "/info/").json()["labels"] == ["prostate"]
         mask, _ = client.infer("prostate", "sweep", result_extension=".nrrd")
         assert np.array_equal(sitk.GetArrayFromImage(mask)[::-1], exact.mask)

@@ -17,6 +17,7 @@ from benchmarks import baseline
 from benchmarks.common import dice, model_for, native_phantom, print_row, side_by_side
 from microseg_monai import Segmenter, load_network
 from microseg_monai.bundle_files import parse_config, shipped_configs
+from microseg_monai.core.errors import WeightsError
 from microseg_monai.metrics.protocols import score_case
 from microseg_monai.runtimes.hardware import has_bf16, pick_device
 from microseg_monai.workflows.demo import write_phantom_case
@@ -53,7 +54,10 @@ def inference(model, scratch: Path, precision: str = "auto") -> None:
             continue  # random weights fail the calibration's own check
         segmenter = Segmenter(model(name), precision=precision)
         floor = floor_ms(name) / (2 if precision == "int8" else 1)
-        compare(f"{name}, {precision}", model(name), partial(segmenter.segment, frames), frames, floor)
+        try:
+            compare(f"{name}, {precision}", model(name), partial(segmenter.segment, frames), frames, floor)
+        except WeightsError as refusal:
+            print_row(f"{name}, {precision}", refusal)
 
 
 def fast(model, scratch: Path) -> None:

@@ -14,6 +14,7 @@ from microseg_monai import MicrosegError, Segmenter
 from microseg_monai.phantom import make_phantom
 from microseg_monai.runtimes.batching import Batcher
 from microseg_monai.runtimes.hardware import has_bf16
+from microseg_monai.runtimes.int8 import CarefulRunner
 from microseg_monai.runtimes.keyframes import Keyframes
 from tests.helpers import dice, noise
 
@@ -166,3 +167,10 @@ def test_keyframes_follow_a_gland_that_appears_abruptly():
     logits = np.tanh(radius[:, None, None] - np.hypot(rows - 56, columns - 56)).astype(np.float32)
     keys = Keyframes(lambda indices: logits[list(indices)], np.linspace(0, 10, 25))
     assert np.count_nonzero([keys[index] > 0 for index in range(25)]) == pytest.approx((logits > 0).sum(), rel=0.01)
+
+
+def test_int8_leaves_frames_of_which_it_is_unsure_to_floating_point():
+    frames = torch.full((3, 1, 40, 40), -5.0)
+    frames[1, 0, :30], frames[2, 0, :30], frames[2, 0, 30:] = 5, 5, 0.1
+    logits = CarefulRunner(torch.clone, lambda unsure: unsure + 100)(frames)
+    assert (logits - frames).amax(dim=(1, 2, 3)).round().tolist() == [0, 0, 100]

@@ -65,8 +65,12 @@ class Runtime:
         if self.name == "torch":
             return TorchRunner(network, self.device, self.precision)
         float_type = "bf16" if self.precision != "fp32" and has_bf16(self.device) else "f32"
-        if self.precision == "int8":
-            variant, build = f"int8 {calibration_id}", lambda: int8.quantised(network, calibration(), float_type)
-        else:
-            variant, build = "float", lambda: openvino.export(network, window)
-        return openvino.OpenVinoRunner(openvino.cached_export(network, window, variant, build), float_type)
+
+        def compiled(variant: str, build: Callable[[], object]) -> Runner:
+            return openvino.OpenVinoRunner(openvino.cached_export(network, window, variant, build), float_type)
+
+        exact = compiled("float", lambda: openvino.export(network, window))
+        if self.precision != "int8":
+            return exact
+        quantised = compiled(f"int8 {calibration_id}", lambda: int8.quantised(network, calibration(), float_type))
+        return int8.CarefulRunner(quantised, exact)

@@ -1,6 +1,7 @@
 """Quantise an export on the user's own frames, and refuse it if it changes their masks."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
@@ -9,6 +10,22 @@ from microseg_monai.core.errors import WeightsError
 from microseg_monai.runtimes.openvino import OpenVinoRunner, export, import_openvino
 
 LEAST_DICE = 0.99
+# Rounding moves an outline only where logits are near zero. Beyond this share of the gland, it can move it far.
+_NEAR_ZERO, _MOST_UNSURE, _SMALLEST_AREA = 0.5, 0.05, 500
+
+
+class CarefulRunner:
+    """Runs a frame again in floating point if the quantised network is unsure of much of it."""
+
+    def __init__(self, quantised: Callable[[Tensor], Tensor], exact: Callable[[Tensor], Tensor]) -> None:
+        self.quantised, self.exact = quantised, exact
+
+    def __call__(self, frames: Tensor) -> Tensor:
+        logits = self.quantised(frames)
+        unsure, area = ((pixels.sum(dim=(1, 2, 3))) for pixels in (logits.abs() < _NEAR_ZERO, logits > 0))
+        if (again := unsure > _MOST_UNSURE * area.clamp(min=_SMALLEST_AREA)).any():
+            logits[again] = self.exact(frames[again])
+        return logits
 
 
 def quantised(network: nn.Module, frames: Tensor, float_type: str) -> Any:
@@ -18,7 +35,8 @@ def quantised(network: nn.Module, frames: Tensor, float_type: str) -> Any:
 
     nncf.set_log_level(logging.ERROR)
     exact = export(network, frames.shape[-1])
-    expected = OpenVinoRunner(exact, "f32")(frames) > 0
+    reference = OpenVinoRunner(exact, "f32")
+    expected = reference(frames) > 0
     if not expected.any():
         raise WeightsError("int8 cannot be calibrated on frames that show no gland; give others with --calibration")
     model = nncf.quantize(
@@ -29,7 +47,7 @@ def quantised(network: nn.Module, frames: Tensor, float_type: str) -> Any:
         # With it, the decoder moves the outline several times as far from float32's.
         advanced_parameters=nncf.AdvancedQuantizationParameters(disable_bias_correction=True),
     )
-    found = OpenVinoRunner(model, float_type)(frames) > 0
+    found = CarefulRunner(OpenVinoRunner(model, float_type), reference)(frames) > 0
     dice = float(2 * (found & expected).sum() / (found.sum() + expected.sum()))
     if dice < LEAST_DICE:
         raise WeightsError(

@@ -11,7 +11,7 @@ from microseg_monai.runtimes.openvino import OpenVinoRunner, export, import_open
 
 LEAST_DICE = 0.99
 # Rounding moves an outline only where logits are near zero. Beyond this share of the gland, it can move it far.
-_NEAR_ZERO, _MOST_UNSURE, _SMALLEST_AREA = 0.5, 0.05, 500
+_NEAR_ZERO, _MOST_UNSURE, _SMALLEST_AREA = 0.5, 0.04, 500
 
 
 class CarefulRunner:
@@ -51,7 +51,7 @@ def quantised(network: nn.Module, frames: Tensor, float_type: str) -> Any:
     dice = float(2 * (found & expected).sum() / (found.sum() + expected.sum()))
     if dice < LEAST_DICE:
         raise WeightsError(
-            f"In int8 this model's masks agree with float32 at Dice {dice:.3f} on the calibration frames, "
+            f"In int8 this model's masks agree with float32 at Dice {dice:.4f} on the calibration frames, "
             f"which is below {LEAST_DICE}. Use the default precision."
         )
     return model

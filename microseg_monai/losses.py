@@ -6,8 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_BAND = 3  # pixels on either side of the outline
-
 
 def hard_region(expert: Tensor, non_expert: Tensor, side: int) -> Tensor:
     """Where two readers disagree, dilated by a square. An even side spreads further down and right."""
@@ -22,12 +20,12 @@ class AGBCELoss(nn.Module):
     Args:
         hard_weight: the weight of a hard pixel against 1 for the rest. The authors' factor of
             0.5 / (1 + hard_weight) is kept, because their learning rate relies on it.
-        boundary_weight: adds the mean cross-entropy near the outline, on the finest scale. The papers have none.
+        dice_weight: adds a soft Dice loss on the finest scale. The papers have none.
     """
 
-    def __init__(self, hard_weight: float = 4.0, boundary_weight: float = 0.0) -> None:
+    def __init__(self, hard_weight: float = 4.0, dice_weight: float = 0.0) -> None:
         super().__init__()
-        self.hard_weight, self.boundary_weight = hard_weight, boundary_weight
+        self.hard_weight, self.dice_weight = hard_weight, dice_weight
 
     def forward(self, logits: Tensor | Sequence[Tensor], targets: Mapping[str, Sequence[Tensor]]) -> Tensor:
         """`targets` holds `label` and `hard`, each with one tensor per scale, finest first."""
@@ -37,10 +35,9 @@ class AGBCELoss(nn.Module):
             for scale, label, hard in zip(scales, targets["label"], targets["hard"], strict=False)
         ]
         loss = torch.stack(terms).sum() * 0.5 / (1 + self.hard_weight)
-        if self.boundary_weight:
-            label = targets["label"][0]
-            local_mean = F.avg_pool2d(label, 2 * _BAND + 1, stride=1, padding=_BAND)
-            band = ((local_mean - label).abs() > 0.01).float()
-            in_band = F.binary_cross_entropy_with_logits(scales[0], label, weight=band, reduction="sum")
-            loss = loss + self.boundary_weight * in_band / (band.sum() + 1)
+        if self.dice_weight:
+            # Over the whole batch, so that frames without a gland do not dominate.
+            probability, label = scales[0].sigmoid(), targets["label"][0]
+            dice = (2 * (probability * label).sum() + 1) / (probability.sum() + label.sum() + 1)
+            loss = loss + self.dice_weight * (1 - dice)
         return loss

@@ -34,17 +34,7 @@ def test_one_sample_without_a_second_reader_has_nothing_hard():
 
 def test_extreme_logits_give_a_finite_loss():
     label = scales("expert")[0]
-    assert AGBCELoss(boundary_weight=1)(1e4 * (0.5 - label).bfloat16(), {"label": [label], "hard": [label]}).isfinite()
-
-
-def test_the_boundary_term_weighs_only_pixels_near_the_outline():
-    label = torch.zeros(1, 1, 40, 40)
-    label[..., 10:30, 10:30] = 1
-    targets = {"label": [label], "hard": [0 * label]}
-    for row, is_near in ((11, True), (20, False), (2, False)):
-        logits = 40 * (label - 0.5)
-        logits[..., row, 20] *= -1
-        assert (AGBCELoss(boundary_weight=1)(logits, targets) > 1.001 * AGBCELoss()(logits, targets)) == is_near
+    assert AGBCELoss(dice_weight=1)(1e4 * (0.5 - label).bfloat16(), {"label": [label], "hard": [label]}).isfinite()
 
 
 def test_the_papers_training_input_is_two_bilinear_resizes():

@@ -5,9 +5,9 @@ variants:
   no-augmentation:
     network: lite
     settings: {augmentation: {_target_: monai.transforms.Compose}, second_view: false}
-  no-boundary:
+  no-dice:
     network: lite
-    settings: {boundary_weight: 0}
+    settings: {dice_weight: 0}
   papers-optimiser:
     network: lite
     settings:

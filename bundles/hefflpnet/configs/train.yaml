@@ -15,7 +15,7 @@ fold: null # hold out this one of `folds` instead, counting from 0
 folds: 5
 seed: 1234
 hard_weight: 4
-boundary_weight: 0
+dice_weight: 0
 warmup: 0
 soft_labels: false
 sampling_method: halved
@@ -46,7 +46,7 @@ network: $@start.network
 loss:
   _target_: microseg_monai.losses.AGBCELoss
   hard_weight: "@hard_weight"
-  boundary_weight: "@boundary_weight"
+  dice_weight: "@dice_weight"
 optimizer:
   _target_: torch.optim.SGD
   params: $@network.parameters()

@@ -1,4 +1,4 @@
-# Overlay on train.yaml: augmentation, antialiased input, soft labels, a boundary term and AdamW.
+# Overlay on train.yaml: augmentation, antialiased input, soft labels, a Dice term and AdamW.
 recipe: tuned
 epochs: 90
 batch_size: 8
@@ -7,7 +7,7 @@ learning_rate: "@tuned_learning_rate"
 warmup: 0.05
 validation_fraction: 0.05
 validation_interval: 10
-boundary_weight: 0.1
+dice_weight: 0.5
 soft_labels: true
 sampling_method: antialiased
 augmentation:

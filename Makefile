@@ -36,5 +36,5 @@ $(VENV)/.installed-dev: $(VENV)/.installed
 
 $(HOSTS_VENV)/.installed-hosts: pyproject.toml
 	$(PYTHON) -m venv $(HOSTS_VENV)
-	$(HOSTS_VENV)/bin/pip install --quiet $(HOSTS_TORCH) pytest --editable ".[label,deploy,auto3dseg]"
+	SAM2_BUILD_CUDA=0 $(HOSTS_VENV)/bin/pip install --quiet $(HOSTS_TORCH) pytest --editable ".[label,deploy,auto3dseg]"
 	touch $@

@@ -61,7 +61,7 @@ class Keyframes:
         areas = self._area(start), self._area(end)
         change = np.count_nonzero((self.logits[start] > 0) != (self.logits[end] > 0))
         # Where the gland begins or ends there is no outline to interpolate towards.
-        return any(areas) != all(areas) or change > _LARGEST_CHANGE * max(*areas, floor)
+        return any(areas) != all(areas) or bool(change > _LARGEST_CHANGE * max(*areas, floor))
 
     def _middle(self, start: int, end: int) -> int:
         centre = (self.positions[start] + self.positions[end]) / 2

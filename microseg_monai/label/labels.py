@@ -1,4 +1,4 @@
-"""Each case's labels on disk. None is ever lost: one that is replaced or removed goes to `history/`."""
+"""Each case's labels on disk. A reader's is never lost: one that is replaced or removed goes to `history/`."""
 
 import json
 import os
@@ -34,13 +34,12 @@ class Labels:
         paths = (self.folder / tag / f"{case}{suffix}" for suffix in NIFTI + ITK)
         return next((path for path in paths if path.is_file()), None)
 
-    def save(self, scan: Scan, tag: str, mask: Mask, about: dict[str, Any]) -> Path:
+    def save(self, scan: Scan, tag: str, mask: Mask, about: dict[str, Any]) -> None:
         earlier, path = self.path(scan.name, tag), self.folder / tag / f"{scan.name}.nii.gz"
         if earlier and tag != PROPOSAL:
             self.archive(earlier, scan.name, tag)
         write_on_grid(path, mask, scan, durable=tag != PROPOSAL)
         self.note(scan.name, tag, about | {"fingerprint": scan.fingerprint(), "saved": _now()}, replace=True)
-        return path
 
     def remove(self, case: str, tag: str) -> None:
         while path := self.path(case, tag):

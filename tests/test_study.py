@@ -36,8 +36,14 @@ def data(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def arguments(data, tmp_path_factory):
-    plan = {"tuned": QUICK, "paper": QUICK | {"recipe": "paper", "title": "<b>Paper</b>"}}
+def learned(model):
+    """A variant that finds the gland. From scratch, so few steps give empty masks, whose scores all agree."""
+    return QUICK | {"settings": QUICK["settings"] | {"finetune": str(model), "learning_rate": 3e-4}}
+
+
+@pytest.fixture(scope="module")
+def arguments(data, learned, tmp_path_factory):
+    plan = {"tuned": learned, "paper": learned | {"recipe": "paper", "title": "<b>Paper</b>"}}
     return "study", data, "--seeds", 2, "--plan", write_plan(tmp_path_factory.mktemp("plan") / "plan.yaml", plan)
 
 
@@ -67,6 +73,7 @@ def test_its_statistics_are_scipys(finished):
         np.reshape([float(row["strict_dice"]) for row in cases if row["variant"] == name], (2, 5)).mean(axis=0)
         for name in ("tuned", "paper")
     )
+    assert min(*tuned, *paper) > 0.7 and not np.array_equal(tuned, paper)
     key = {"variant": "paper", "against": "tuned", "metric": "strict_dice"}
     (tested,) = (row for row in rows(finished / "comparisons.csv") if key.items() <= row.items())
     assert float(tested["t_test_p"]) == pytest.approx(stats.ttest_rel(paper, tuned).pvalue)
@@ -155,7 +162,7 @@ def test_a_mistake_in_a_plan_is_found_before_any_training(variant, options, caus
     assert not (tmp_path / "out").exists()
 
 
-def test_a_datalists_patients_are_checked_and_never_named(data, tmp_path):
+def test_a_datalists_patients_are_checked_and_never_named(data, learned, tmp_path):
     def entry(part, number, patient):
         paths = {key: data / part / folder / f"phantom_0{number}.nii.gz" for key, folder in FOLDERS.items()}
         (tmp_path / patient).mkdir(exist_ok=True)
@@ -166,16 +173,8 @@ def test_a_datalists_patients_are_checked_and_never_named(data, tmp_path):
     del test[1]["non_expert"]
     datalist = write_json(tmp_path / "list.json", {"training": [entry("train", 0, "Smith1")], "test": test})
     assert "1 patients of the test part" in microseg("check", datalist)
-    microseg(
-        "study",
-        datalist,
-        "--seeds",
-        1,
-        "--plan",
-        write_plan(tmp_path / "p.yaml", {"a": QUICK}),
-        "--output",
-        tmp_path / "s",
-    )
+    plan = write_plan(tmp_path / "p.yaml", {"a": learned})
+    microseg("study", datalist, "--seeds", 1, "--plan", plan, "--output", tmp_path / "s")
     texts = "".join(path.read_text().lower() for path in (tmp_path / "s").rglob("*.csv"))
     page = (tmp_path / "s" / "report.html").read_text()
     assert "smith1" not in texts and "jones2" not in texts and "Jones2" not in page

@@ -10,11 +10,11 @@ from microseg_monai.workflows.demo import write_phantom_case
 
 @click.command(help=__doc__)
 @click.argument("folder", type=Path)
-@click.option("--test-frames", default=14, show_default=True, help="Per test sweep.")
-def main(folder: Path, test_frames: int) -> None:
-    for seed in range(12):
+@click.option("--sweeps", default=12, type=click.IntRange(1, 100), show_default=True, help="In each part.")
+def main(folder: Path, sweeps: int) -> None:
+    for seed in range(sweeps):
         write_phantom_case(folder / "train", make_phantom(seed, 14))
-        write_phantom_case(folder / "test", make_phantom(100 + seed, test_frames))
+        write_phantom_case(folder / "test", make_phantom(100 + seed, 14))
 
 
 if __name__ == "__main__":

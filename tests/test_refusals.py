@@ -6,6 +6,7 @@ import resource
 import shutil
 import struct
 import subprocess
+import sys
 import zipfile
 import zlib
 
@@ -20,7 +21,7 @@ from microseg_monai.core.files import file_sha256
 from microseg_monai.datasets.layouts import open_dataset
 from microseg_monai.datasets.public import download_public_dataset
 from microseg_monai.io.dicom.phantom_series import phantom_datasets
-from tests.helpers import command, microseg, noise, save_nifti, save_series
+from tests.helpers import command, microseg, noise, save_nifti, save_series, write_json
 
 
 def test_oversized_files_are_refused_from_their_headers(model, phantom, tmp_path):
@@ -132,6 +133,28 @@ def test_a_table_drops_no_row_and_guesses_no_split(tmp_path):
 
 def test_a_very_dark_scan_is_not_blank(tmp_path):
     assert read_scan(save_nifti(tmp_path / "dark.nii", noise() // 40)).frames.max() == 6
+
+
+def test_a_scan_too_dark_to_crop_needs_its_region(model, tmp_path):
+    frames = np.repeat(only_text(), 9, axis=0)
+    frames[:, 60:] = 4 * (noise((9, 180, 342)) > 200)
+    run = "segment", save_nifti(tmp_path / "dark.nii", frames), "--model", model, "--output", tmp_path / "out"
+    assert f"{run[1]}: dark: is too dark" in microseg(*run, status=1)
+    assert not (tmp_path / "out" / "dark").exists()
+    write_json(tmp_path / "dark.geometry.json", {"tissue_box": [60, 240, 0, 342]})
+    microseg(*run)
+
+
+def test_monai_bundle_shows_a_refusal_without_a_traceback(model, tiny_data, tmp_path):
+    scan = save_nifti(tmp_path / "scan.nii", np.zeros((3, 60, 80), np.uint8))
+    diverging = "--learning_rate", "1e30", "--pretrained", "none", "--bundle_root", tmp_path / "m"
+    for config, options, cause in (
+        ("inference.yaml", ["--dataset_dir", scan, "--bundle_root", model], f"{scan}: is blank"),
+        ("train.yaml", ["--dataset_dir", tiny_data, *diverging], "the loss became nan"),
+    ):
+        run = sys.executable, "-m", "monai.bundle", "run", "--config_file", model / "configs" / config, *options
+        done = subprocess.run(run, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 1 and cause in done.stderr and "Traceback" not in done.stdout + done.stderr
 
 
 def test_a_series_that_may_lack_a_frame_gets_no_volume(model, sweep, tmp_path):

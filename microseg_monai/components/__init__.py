@@ -10,6 +10,7 @@ from microseg_monai.components.loading import FileOrderd, LoadCased, LoadScand, 
 from microseg_monai.components.mask_cleanup import CleanMaskd
 from microseg_monai.components.monitoring import Monitor
 from microseg_monai.components.pipeline import Pipeline, open_pipeline
+from microseg_monai.components.plain_errors import show_plainly_under_monai_bundle
 from microseg_monai.components.reader import SweepReader
 from microseg_monai.components.resuming import Resume
 from microseg_monai.components.saving import SaveBundle
@@ -22,6 +23,8 @@ from microseg_monai.datasets.splits import split_by_patient
 from microseg_monai.resizing import Sampling
 from microseg_monai.runtimes.hardware import pick_device
 from microseg_monai.weights.model import load_model
+
+show_plainly_under_monai_bundle()
 
 __all__ = [
     "BatchSegmenter",

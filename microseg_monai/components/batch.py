@@ -12,6 +12,7 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from microseg_monai.components.distributed import joined_ranks
+from microseg_monai.components.loading import SCAN_KEY
 from microseg_monai.components.pipeline import Pipeline
 from microseg_monai.core.errors import InputError, MicrosegError, OutputError, WeightsError
 from microseg_monai.core.files import PathLike, short_hash
@@ -96,7 +97,8 @@ class BatchSegmenter:
         except (WeightsError, OSError):
             raise  # these would fail every other scan too
         except MicrosegError as error:
-            return _Outcome(error=str(error), left_alone=isinstance(error, OutputError))
+            message = str(error) if str(source) in str(error) else f"{source}: {error}"
+            return _Outcome(error=message, left_alone=isinstance(error, OutputError))
         except MemoryError:
             return _Outcome(error=f"{source}: does not fit in this machine's memory")
         except Exception as error:
@@ -107,10 +109,10 @@ class BatchSegmenter:
         if source.path.resolve().parent == folder.path.resolve():
             raise OutputError(f"{source}: lies in {folder.path}, where its results would go; choose another --output")
         folder.refuse_if_edited()
-        psa, scan = self.psa.of(source), self.pipeline.read(source)
-        run_id = short_hash(repr((self.pipeline.identity, scan.digest(), source.identity, psa)), 32)
-        kept = folder.finished(run_id)
-        summary = kept or folder.write(self.pipeline(scan, psa), {"source_id": source.identity, "run_id": run_id})
+        psa, data = self.psa.of(source), self.pipeline.prepare(source)
+        run_id = short_hash(repr((self.pipeline.identity, data[SCAN_KEY].digest(), source.identity, psa)), 32)
+        kept, identifiers = folder.finished(run_id), {"source_id": source.identity, "run_id": run_id}
+        summary = kept or folder.write(self.pipeline.finish(data, psa), identifiers)
         remarks = " (done before)" * bool(kept) + " (not in the PSA table)" * bool(self.psa.table and psa is None)
         with logging_redirect_tqdm():
             logger.info("%s%s", case_line(summary), remarks)

@@ -13,6 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 from microseg_monai.core.ranks import ALONE, Item, Ranks
 
 _PATIENCE = timedelta(days=7)  # one rank's cases may take far longer than another's
+_made_the_group: list[bool] = []  # for each `join_ranks` that has not been left
 
 
 def is_launched() -> bool:
@@ -20,16 +21,20 @@ def is_launched() -> bool:
 
 
 def join_ranks(device: torch.device | str) -> None:
+    """Calls may nest, as when a job of many runs trains: the group lasts until its maker leaves."""
     on_gpu = torch.device(device).type == "cuda"
     if on_gpu:
         torch.cuda.set_device(device)
-    if not distributed.is_initialized():
+    _made_the_group.append(not distributed.is_initialized())
+    if _made_the_group[-1]:
         distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=_PATIENCE)
 
 
 def leave_ranks() -> None:
+    """Waits for the others."""
     distributed.barrier()
-    distributed.destroy_process_group()
+    if _made_the_group.pop():
+        distributed.destroy_process_group()
 
 
 def rank_and_count() -> tuple[int, int]:
@@ -61,8 +66,6 @@ def joined_ranks(device: torch.device | str = "cpu") -> Iterator[Ranks]:
     if not is_launched():
         yield ALONE
         return
-    outermost = not distributed.is_initialized()
     join_ranks(device)
     yield _JoinedRanks()
-    if outermost:
-        leave_ranks()
+    leave_ranks()

@@ -15,7 +15,6 @@ from microseg_monai.components.loading import SCAN_KEY
 from microseg_monai.components.mask_cleanup import CLEANUP_KEY
 from microseg_monai.core.errors import unwrapped
 from microseg_monai.core.files import PathLike, short_hash
-from microseg_monai.core.scan import Scan
 from microseg_monai.core.version import __version__
 from microseg_monai.io.scans import ScanLike
 from microseg_monai.results import Result
@@ -49,7 +48,15 @@ class Pipeline:
         return short_hash(json.dumps(parts, sort_keys=True, default=str), 32)
 
     def __call__(self, scan: ScanLike, psa: float | None = None, live: bool = False) -> Result:
-        data = self._prepare(scan)
+        return self.finish(self.prepare(scan), psa, live)
+
+    def prepare(self, scan: ScanLike) -> dict[str, Any]:
+        """Reads the scan with this pipeline's geometry options, and leaves it under `SCAN_KEY`."""
+        with unwrapped():
+            return self.preprocessing({"image": scan})
+
+    def finish(self, data: dict[str, Any], psa: float | None = None, live: bool = False) -> Result:
+        """Takes the image out of `data`, which is what `prepare` gave."""
         sweep, image = data[SCAN_KEY], data.pop("image")
         if not live:
             sweep.refuse_if_blank(sweep.name)
@@ -58,14 +65,6 @@ class Pipeline:
             data = self.postprocessing(data | {"pred": to_host(predicted.mask)})
         mask, logits = to_frames(data["pred"]).contiguous().numpy(), sweep.probe_down(predicted.logits)
         return Result(sweep, mask, logits, self.model.summary, predicted.settings, data.get(CLEANUP_KEY), psa)
-
-    def read(self, scan: ScanLike) -> Scan:
-        """With this pipeline's geometry options."""
-        return self._prepare(scan)[SCAN_KEY]
-
-    def _prepare(self, scan: ScanLike) -> dict[str, Any]:
-        with unwrapped():
-            return self.preprocessing({"image": scan})
 
 
 def inference_config(model: PathLike, **settings: Any) -> ConfigParser:

@@ -51,15 +51,18 @@ def plain_message(error: MicrosegError | OSError) -> str:
     return (f"{error.filename}: " if error.filename else "") + str(error.strerror or error)
 
 
+def actionable_cause(error: BaseException | None) -> MicrosegError | OSError | None:
+    """The error itself, or the one that MONAI has wrapped in RuntimeErrors."""
+    while error is not None and not isinstance(error, MicrosegError | OSError):
+        error = error.__cause__
+    return error
+
+
 @contextmanager
 def unwrapped() -> Iterator[None]:
-    """Raise our error itself where MONAI has wrapped it in RuntimeErrors."""
     try:
         yield
     except RuntimeError as wrapper:
-        cause: BaseException | None = wrapper
-        while cause is not None:
-            if isinstance(cause, MicrosegError | OSError):
-                raise cause from cause.__cause__
-            cause = cause.__cause__
+        if cause := actionable_cause(wrapper):
+            raise cause from cause.__cause__
         raise

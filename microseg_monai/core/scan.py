@@ -64,7 +64,10 @@ class Scan:
     @cached_property
     def tissue(self) -> Box:
         """The imaged region. The probe's surface is its edge on the probe's side."""
-        return self.geometry.tissue_box or find_tissue(self.frames, self.geometry.probe_side)
+        if box := self.geometry.tissue_box or find_tissue(self.frames, self.geometry.probe_side):
+            return box
+        # The whole frame would misplace the probe, and show what is burned in around the tissue.
+        raise InputError(f"{self.name}: is too dark to tell its tissue from its margins; set tissue_box in a sidecar")
 
     def refuse_if_blank(self, source: object) -> None:
         """A network may find a gland even in nothing."""

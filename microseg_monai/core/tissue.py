@@ -26,7 +26,7 @@ def is_blank(frame: np.ndarray) -> bool:
     return counts[max(level - 1, 0) : level + 2].sum() > _BLANK_SHARE * counts.sum()
 
 
-def find_tissue(frames: np.ndarray, probe_side: str) -> Box:
+def find_tissue(frames: np.ndarray, probe_side: str) -> Box | None:
     """The box around the solid areas that are not black over the sweep, less banners and logos."""
     sample = frames[:: max(len(frames) // _SAMPLED_FRAMES, 1)]
     mean = sample.sum(axis=0, dtype=np.uint16) // len(sample)
@@ -38,7 +38,7 @@ def find_tissue(frames: np.ndarray, probe_side: str) -> Box:
         if (box := bounding_box(inner)) and inner[box.slices].mean() > _RECTANGULAR:
             solid = inner
     if not (box := bounding_box(solid)):
-        return Box(0, len(mean), 0, mean.shape[1])
+        return None
     # The probe spans the image, so a logo that touches that edge does not move it.
     widths = solid.sum(axis=1)
     wide_rows = np.flatnonzero(widths > widths.max() / 4)

@@ -12,9 +12,8 @@ from microseg_monai.core.files import file_sha256, short_hash
 from microseg_monai.core.scan import Mask, Scan
 from microseg_monai.core.threads import parallel_map
 from microseg_monai.io.formats import pixel_files, stem
-from microseg_monai.io.masks import read_mask, settings_beside
+from microseg_monai.io.masks import read_mask, scan_of_mask
 from microseg_monai.io.options import GeometryOptions
-from microseg_monai.io.scans import load_scan, only_scan
 from microseg_monai.io.sidecars import sidecar_of
 
 # A MONAI datalist entry: `image`, `label`, and optionally `non_expert` (one path or several), `patient`,
@@ -69,9 +68,8 @@ def load_case(case: Case, options: GeometryOptions, label: int | str | None = No
         raise InputError(case["problem"])
     if not case.get("label"):
         raise InputError(f"{case['image']}: has no mask")
-    of_mask = settings_beside(Path(case["label"]))
-    source = only_scan(case["image"], instance_uids=of_mask.source_uids if of_mask else None)
-    scan = _with_dataset_spacing(load_scan(source, options, of_mask), case)
+    _, scan = scan_of_mask(case["image"], Path(case["label"]), options)
+    scan = _with_dataset_spacing(scan, case)
     if case.get("fingerprint") and case["fingerprint"] != scan.fingerprint():
         raise InputError(f"{case['image']}: has changed since {case['label']} was drawn on it")
     paths = [case["label"], *other_readers(case)]

@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 
 from microseg_monai.core.errors import InputError
+from microseg_monai.core.files import PathLike
 from microseg_monai.core.scan import PHANTOM_MARK, Mask, Scan
 from microseg_monai.core.settings import GeometrySettings
 from microseg_monai.io.formats import read_image
 from microseg_monai.io.nifti import PLACEHOLDER_AFFINE, write_nifti
+from microseg_monai.io.options import GeometryOptions
 from microseg_monai.io.pictures import write_picture
+from microseg_monai.io.scans import load_scan, only_scan
+from microseg_monai.io.search import ScanSource
 from microseg_monai.io.sidecars import read_settings, sidecar_of, write_sidecar, written_index
 from microseg_monai.io.stored import StoredImage
 
@@ -68,7 +72,14 @@ def grid_affine(scan: Scan) -> np.ndarray:
     return PLACEHOLDER_AFFINE if scan.storage.affine is None else scan.storage.affine
 
 
-def settings_beside(mask: Path) -> GeometrySettings | None:
+def scan_of_mask(scan: PathLike, mask: Path, options: GeometryOptions) -> tuple[ScanSource, Scan]:
+    """The mask's sidecar chooses among several series, and restores the geometry that the mask was made with."""
+    of_mask = _settings_beside(mask)
+    source = only_scan(scan, instance_uids=of_mask.source_uids if of_mask else None)
+    return source, load_scan(source, options, of_mask)
+
+
+def _settings_beside(mask: Path) -> GeometrySettings | None:
     return read_settings(sidecar_of(mask)) if sidecar_of(mask).is_file() else None
 
 
@@ -143,7 +154,7 @@ def _frame_order(path: Path, scan: Scan) -> np.ndarray | None:
     storage = scan.storage
     if storage.format != "dicom":
         return storage.frame_order  # the mask lies on the file's own grid
-    sidecar = settings_beside(path) or GeometrySettings()
+    sidecar = _settings_beside(path) or GeometrySettings()
     if sidecar.source_uids is None:
         return None
     stored_uids = [storage.instances[index] for index in scan.stored_indices.argsort()]

@@ -2,13 +2,16 @@
 
 import json
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
 from microseg_monai.core.errors import InputError, OutputError, reading
-from microseg_monai.core.files import short_hash, write_json
+from microseg_monai.core.files import file_sha256, short_hash, write_json
 from microseg_monai.core.scan import Scan
 from microseg_monai.io.formats import is_image, pixel_files, stem
 from microseg_monai.io.options import GeometryOptions
@@ -67,26 +70,46 @@ class Cases:
         files = [source.path, source.sidecar, *pixel_files(source.path), *(file.location for file in source.files)]
         return short_hash(_state([file for file in files if isinstance(file, Path)]) + self.geometry.identity)
 
-    def _name(self, sources: list[ScanSource]) -> dict[str, ScanSource]:
-        with FileLock(self.record.with_name(".lock")):
-            names, named = self._recorded(), {}
-            for source in sources:
-                key = source.identity if source.files else short_hash(source.path.relative_to(self.studies).as_posix())
-                name = source.name.strip(". ") or "scan"
-                if key not in names:
-                    names[key] = f"{name}-{key[:6]}" if name.casefold() in map(str.casefold, names.values()) else name
-                named[names[key]] = replace(source, name=names[key])
-            write_json(self.record, {"format_version": FORMAT_VERSION, "names": names})
-        return named
+    def remember_content(self, name: str) -> None:
+        """A file is known by its path. This lets its labels follow it when it is moved or renamed."""
+        if not (source := self.source(name)).files:
+            with self._open_record() as record:
+                record["contents"][name] = _content(source)
 
-    def _recorded(self) -> dict[str, str]:
-        if not self.record.is_file():
-            return {}
-        with reading(self.record, "the record of a labelling workspace"):
-            content = json.loads(self.record.read_bytes())
-            if content["format_version"] > FORMAT_VERSION:
-                raise InputError(f"{self.record}: was written by a later microseg-monai; upgrade to open it")
-            return dict(content["names"])
+    def _name(self, sources: list[ScanSource]) -> dict[str, ScanSource]:
+        by_key = {
+            source.identity if source.files else short_hash(source.path.relative_to(self.studies).as_posix()): source
+            for source in sources
+        }
+        with self._open_record() as record:
+            names, contents = record["names"], record["contents"]
+            gone = {contents[name]: key for key, name in names.items() if key not in by_key and name in contents}
+            for key, source in by_key.items():
+                if key in names:
+                    continue
+                if gone and not source.files and (earlier := gone.pop(_content(source), None)):
+                    names[key] = names.pop(earlier)
+                else:
+                    name = source.name.strip(". ") or "scan"
+                    names[key] = f"{name}-{key[:6]}" if name.casefold() in map(str.casefold, names.values()) else name
+        return {names[key]: replace(source, name=names[key]) for key, source in by_key.items()}
+
+    @contextmanager
+    def _open_record(self) -> Iterator[dict[str, Any]]:
+        with FileLock(self.record.with_name(".lock")):
+            record: dict[str, Any] = {"format_version": FORMAT_VERSION, "names": {}, "contents": {}}
+            if self.record.is_file():
+                with reading(self.record, "the record of a labelling workspace"):
+                    record |= json.loads(self.record.read_bytes())
+                    if record["format_version"] > FORMAT_VERSION:
+                        raise InputError(f"{self.record}: was written by a later microseg-monai; upgrade to open it")
+            yield record
+            write_json(self.record, record)
+
+
+def _content(source: ScanSource) -> str:
+    files = (file for file in (source.path, *pixel_files(source.path)) if file.is_file())
+    return short_hash(repr(list(map(file_sha256, files))), 32)
 
 
 def _state(files: list[Path]) -> str:

@@ -38,6 +38,7 @@ class Labels:
         earlier, path = self.path(scan.name, tag), self.folder / tag / f"{scan.name}.nii.gz"
         if earlier and tag != PROPOSAL:
             self.archive(earlier, scan.name, tag)
+        self.cases.remember_content(scan.name)
         write_on_grid(path, mask, scan, durable=tag != PROPOSAL)
         self.note(scan.name, tag, about | {"fingerprint": scan.fingerprint(), "saved": _now()}, replace=True)
 

@@ -1,6 +1,5 @@
 """Go on training on the expert's labels."""
 
-from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -13,15 +12,16 @@ from microseg_monai.label.labels import EXPERT
 from microseg_monai.label.models import Models
 from microseg_monai.workflows.recipes import finetuning_config, run_training
 
+_RATE_IS_LOWERED = "rate_is_lowered"  # in a round's train config, since the app may be started from a round
+
 
 class Retrain(TrainTask):
     def __init__(self, models: Models) -> None:
         super().__init__("Fine-tunes on the expert's labels, with the trainee's mistakes as the hard region")
         self.models = models
         # A tenth of the rate that it was trained at, since a few new cases should not undo what it has learned.
-        model = models.options.model
-        rate = finetuning_config(model, ".", ".", {}).get_parsed_content("learning_rate")
-        self.rate = rate if Path(model).resolve().name.startswith("round-") else rate / 10
+        recipe = finetuning_config(models.options.model, ".", ".", {})
+        self.rate = recipe.get_parsed_content("learning_rate") / (1 if _RATE_IS_LOWERED in recipe else 10)
 
     def config(self) -> dict[str, Any]:
         return {"max_epochs": 20, "learning_rate": self.rate, "proposal_as_trainee": True}
@@ -42,7 +42,9 @@ class Retrain(TrainTask):
             datastore.refresh()
             datalist, folder = datastore.labels.write_datalist(asked["proposal_as_trainee"]), self.models.next_round
             try:
-                run_training(finetuning_config(self.models.latest, datalist, folder, settings | fixed))
+                recipe = finetuning_config(self.models.latest, datalist, folder, settings | fixed)
+                recipe[_RATE_IS_LOWERED] = True
+                run_training(recipe)
             except InputError as error:
                 remedy = f"To annotate a case again, move its label out of {options.output / EXPERT}."
                 raise InputError(f"{error}\nNothing was trained. {remedy}") from None

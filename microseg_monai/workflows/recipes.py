@@ -10,11 +10,10 @@ from monai.bundle import ConfigParser
 
 from microseg_monai.bundle_files import parse_config, shipped_configs
 from microseg_monai.components.bundle_output import portable
-from microseg_monai.components.distributed import is_launched, joined_ranks
+from microseg_monai.components.distributed import is_launched
 from microseg_monai.core.errors import InputError, OutputError, WeightsError, unwrapped
 from microseg_monai.core.files import PathLike, file_sha256, short_hash
 from microseg_monai.io.options import GeometryOptions
-from microseg_monai.runtimes.hardware import pick_device
 from microseg_monai.weights.model import WEIGHTS_IN_BUNDLE, read_checkpoint, weights_file
 
 
@@ -51,11 +50,9 @@ def finetuning_config(model: PathLike, data: PathLike, output: PathLike, setting
 
 
 def run_training(parser: ConfigParser) -> None:
-    with unwrapped(), joined_ranks(pick_device(parser.get_parsed_content("device"))) as ranks:
-        # The overlay for several processes ends by leaving their group, which a job of many runs still needs.
-        for stage in ("initialize", "training", "finalize")[: 2 if is_launched() else 3]:
+    with unwrapped():
+        for stage in ("initialize", "training", "finalize"):
             parser.get_parsed_content(stage)
-        ranks.collect([])  # the first rank has written the bundle
 
 
 def train_unless_done(parser: ConfigParser, data_digest: str) -> None:

@@ -7,5 +7,5 @@ initialize:
     device: "@device"
   - "@output"
   - $torch.manual_seed(@seed)
-finalize:
++finalize:
   - _target_: microseg_monai.components.leave_ranks

@@ -1,18 +1,38 @@
 """Infer some frames of a dense sweep and interpolate the rest, checking the interpolation as it goes."""
 
+import heapq
+import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from statistics import fmean
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 # The first key frames lie this far apart, in degrees or frames. Every interval is then halved at least once.
 FIRST_STEP = 10.0
-# An interval is halved again while its middle differs from the interpolation by this share of its area.
-TOLERANCE = 0.02
-# It is also halved while its ends differ by this share: the gland then changes too fast to be followed by a line.
+# Frames are inferred until the pixels that interpolation is expected to miss are this share of the gland's.
+# Dice 0.99 is a share of 0.02; the rest is a margin for the estimate.
+_ALLOWED_ERROR = 0.013
+_POOLED_TESTS = 8
+# Whatever the total, an interval is halved while interpolation misses this share of a frame's gland,
+_LARGEST_MISS = 0.08
+# or while its ends differ by this share: the gland then changes too fast to be followed by a line.
 _LARGEST_CHANGE = 0.25
 _SMALLEST_AREA_SHARE = 0.5  # of the largest: errors in the gland's small end frames matter less
+
+
+class _Interval(NamedTuple):
+    """Between two inferred frames. `miss` is the pixels that interpolation got wrong in the one inferred last."""
+
+    start: int
+    end: int
+    miss: float
+
+    @property
+    def inner_frames(self) -> int:
+        return self.end - self.start - 1
 
 
 class Keyframes:
@@ -27,10 +47,12 @@ class Keyframes:
         self.infer, self.positions = infer, positions
         self.logits: dict[int, np.ndarray] = {}
         self._distances: dict[int, np.ndarray] = {}
+        self._areas: dict[int, int] = {}
+        self._misses: dict[int, int] = {}  # of each frame that tested the interpolation
         marks = np.linspace(positions[0], positions[-1], int(np.ceil(np.ptp(positions) / FIRST_STEP)) + 1)
         first = sorted({0, len(positions) - 1, *np.abs(positions - marks[:, None]).argmin(axis=1).tolist()})
         self._add(first)
-        self._refine(list(pairwise(first)))
+        self._refine([_Interval(start, end, math.inf) for start, end in pairwise(first)])
         self.keys = np.array(sorted(self.logits))
 
     def __getitem__(self, index: int) -> np.ndarray:
@@ -44,32 +66,51 @@ class Keyframes:
         return self.keys[np.abs(self.positions[:, None] - self.positions[self.keys]).argmin(axis=1)].tolist()
 
     def _add(self, indices: Sequence[int]) -> None:
-        self.logits.update(zip(indices, self.infer(indices), strict=True))
+        for index, logits in zip(indices, self.infer(indices), strict=True):
+            self.logits[index], self._areas[index] = logits, int(np.count_nonzero(logits > 0))
 
-    def _refine(self, intervals: list[tuple[int, int]]) -> None:
-        while triples := [(start, self._middle(start, end), end) for start, end in intervals if end - start > 1]:
-            self._add([middle for _, middle, _ in triples])
-            floor = _SMALLEST_AREA_SHARE * max(map(self._area, self.logits))
-            intervals = []
-            for start, middle, end in triples:
-                wrong = np.count_nonzero((self._between(start, middle, end) > 0) != (self.logits[middle] > 0))
-                unsure = wrong > TOLERANCE * max(self._area(middle), floor)
-                halves = (start, middle), (middle, end)
-                intervals += [half for half in halves if unsure or self._ends_disagree(*half, floor)]
+    def _refine(self, intervals: list[_Interval]) -> None:
+        while worst := self._worst(intervals := [each for each in intervals if each.inner_frames]):
+            middles = [self._middle(start, end) for start, end, _ in worst]
+            self._add(middles)
+            intervals = sorted(set(intervals) - set(worst))
+            for (start, end, _), middle in zip(worst, middles, strict=True):
+                wrong = (self._between(start, middle, end) > 0) != (self.logits[middle] > 0)
+                self._misses[middle] = miss = int(np.count_nonzero(wrong))
+                intervals += [_Interval(start, middle, miss), _Interval(middle, end, miss)]
 
-    def _ends_disagree(self, start: int, end: int, floor: float) -> bool:
-        areas = self._area(start), self._area(end)
-        change = np.count_nonzero((self.logits[start] > 0) != (self.logits[end] > 0))
+    def _worst(self, intervals: list[_Interval]) -> list[_Interval]:
+        """Those that cannot be interpolated at all or, failing them, the ones that are expected to miss the most."""
+        keys, areas = zip(*sorted(self._areas.items()), strict=True)
+        if unfit := [each for each in intervals if self._is_unfit(each, _SMALLEST_AREA_SHARE * max(areas))]:
+            return unfit
+        allowed = _ALLOWED_ERROR * np.interp(range(len(self.positions)), keys, areas).sum()
+        misses = np.array([self._expected_miss(each) for each in intervals])
+        order = np.argsort(-misses, kind="stable")
+        errors = (misses * [each.inner_frames for each in intervals])[order]
+        error_from_here_on = errors[::-1].cumsum()[::-1]
+        return [intervals[index] for index in order[error_from_here_on > allowed]]
+
+    def _expected_miss(self, interval: _Interval) -> float:
+        """The intervals that are left are those whose own test went well, partly by luck. So others nearby count."""
+        start, end, miss = interval
+        if not self._areas[start]:
+            return miss
+        nearby = heapq.nsmallest(_POOLED_TESTS, self._misses, key=lambda index: abs(start + end - 2 * index))
+        return max(miss, fmean(self._misses[index] for index in nearby))
+
+    def _is_unfit(self, interval: _Interval, smallest_area: float) -> bool:
+        start, end, miss = interval
+        areas = self._areas[start], self._areas[end]
+        change = int(np.count_nonzero((self.logits[start] > 0) != (self.logits[end] > 0)))
+        size = max(*areas, smallest_area)
         # Where the gland begins or ends there is no outline to interpolate towards.
-        return any(areas) != all(areas) or bool(change > _LARGEST_CHANGE * max(*areas, floor))
+        return any(areas) != all(areas) or miss > _LARGEST_MISS * size or change > _LARGEST_CHANGE * size
 
     def _middle(self, start: int, end: int) -> int:
         centre = (self.positions[start] + self.positions[end]) / 2
         nearest = start + int(np.abs(self.positions[start:end] - centre).argmin())
         return nearest if start < nearest < end else (start + end) // 2
-
-    def _area(self, index: int) -> int:
-        return int(np.count_nonzero(self.logits[index] > 0))
 
     def _between(self, start: int, index: int, end: int) -> np.ndarray:
         span = self.positions[end] - self.positions[start]

@@ -84,6 +84,57 @@ def test_lossless_compression(syntax, twin, tmp_path):
     assert np.array_equal(read_scan(save_series(tmp_path, datasets)).frames, FRAMES)
 
 
+@pytest.mark.parametrize("syntax", [uid.RLELossless, uid.JPEGLSLossless, uid.JPEG2000Lossless])
+def test_a_planar_tag_left_from_before_compression(syntax, tmp_path):
+    datasets = series()
+    for dataset in datasets:
+        dataset.compress(syntax)
+        dataset.PlanarConfiguration = 1
+    assert np.array_equal(read_scan(save_series(tmp_path, datasets)).frames, FRAMES)
+
+
+@pytest.mark.parametrize("command", ["dcmcjpeg", "dcmcjpeg +ee", "dcmcjpls", "dcmcrle"])
+def test_a_truncated_compressed_frame_is_not_made_up(command, tmp_path):
+    name, *options = command.split()
+    path = save_series(tmp_path, TWINS["grey"]()) / "0002.dcm"
+    subprocess.run([program(name), *options, path, path], check=True)
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.raises(MicrosegError, match=r"0002\.dcm: is truncated"):
+        read_scan(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:Expected ..plicit VR")
+@pytest.mark.parametrize("implicit", [False, True])
+def test_an_encoding_that_is_declared_wrongly(implicit, tmp_path):
+    dataset = series()[0]
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian if implicit else uid.ImplicitVRLittleEndian
+    dataset.preamble = bytes(128)
+    pydicom.dcmwrite(tmp_path / "frame", dataset, implicit_vr=implicit, little_endian=True, force_encoding=True)
+    assert np.array_equal(read_scan(tmp_path).frames, FRAMES[:1])
+
+
+def test_pixels_that_do_not_fit_their_header_are_refused(tmp_path):
+    uncounted, decompressed = series()[0], TWINS["YBR"]()[0]
+    uncounted.set_pixel_data(FRAMES, "MONOCHROME2", 8)
+    del uncounted.NumberOfFrames
+    decompressed.PhotometricInterpretation = "YBR_FULL_422"
+    for dataset in (uncounted, decompressed):
+        with pytest.raises(MicrosegError, match=r"0000\.dcm: has [\d,]+ bytes of pixels"):
+            read_scan(save_series(tmp_path, [dataset]))
+
+
+def test_an_uncompressed_cine_with_halved_colour(tmp_path):
+    cine, pairs = series(PhotometricInterpretation="YBR_FULL_422", NumberOfFrames=5)[0], FRAMES.reshape(-1, 2)
+    cine.PixelData = np.hstack([pairs, np.full_like(pairs, 128)]).tobytes()
+    assert np.array_equal(read_scan(save_series(tmp_path, [cine])).frames, FRAMES)
+
+
+def test_a_malformed_geometry_tag_costs_only_the_volume(tmp_path):
+    scan = read_scan(save_series(tmp_path, series(PixelSpacing=0.1)))
+    assert scan.spacing is None and "PixelSpacing is missing or malformed" in scan.geometry.notes[0]
+    assert read_scan(tmp_path, spacing=0.1).spacing == (0.1, 0.1)
+
+
 @pytest.mark.parametrize("twin", ["RGB", "16-bit"])
 @pytest.mark.parametrize("command", ["dcmcjpeg", "dcmconv +ti", "dcmconv +tb", "dcmconv +td", "dcmconv +ti -F"])
 def test_lossless_jpeg_and_old_encodings_from_another_writer(command, twin, tmp_path):
@@ -93,13 +144,15 @@ def test_lossless_jpeg_and_old_encodings_from_another_writer(command, twin, tmp_
     assert np.array_equal(read_scan(tmp_path).frames, FRAMES)
 
 
-def test_baseline_jpeg(tmp_path):
-    datasets = series(PhotometricInterpretation="YBR_FULL_422")
-    for dataset, frame in zip(datasets, FRAMES, strict=True):
-        Image.fromarray(rgb(frame)).save(jpeg := io.BytesIO(), "JPEG", quality=100, subsampling=1)
-        dataset.PixelData = pydicom.encaps.encapsulate([jpeg.getvalue()])
+@pytest.mark.parametrize("marker", [b"", b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x01"], ids=["JFIF", "Adobe"])
+def test_baseline_jpeg_of_a_tinted_image(marker, tmp_path):
+    datasets, grey = series(PhotometricInterpretation="YBR_FULL_422"), FRAMES // 2 + 60
+    for dataset, frame in zip(datasets, grey, strict=True):
+        tinted = Image.merge("YCbCr", [Image.fromarray(frame), *(Image.new("L", (64, 48), c) for c in (110, 150))])
+        tinted.save(jpeg := io.BytesIO(), "JPEG", quality=100, subsampling=1)
+        dataset.PixelData = pydicom.encaps.encapsulate([jpeg.getvalue()[:20] + marker + jpeg.getvalue()[20:]])
         dataset.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
-    assert np.abs(read_scan(save_series(tmp_path, datasets)).frames - FRAMES.astype(int)).max() <= 2
+    assert np.abs(read_scan(save_series(tmp_path, datasets)).frames - grey.astype(int)).max() <= 2
 
 
 @pytest.mark.parametrize("colour", [False, True])

@@ -149,3 +149,58 @@ def test_a_mask_whose_frames_slicer_has_reversed(tmp_path):
     scan = read_scan(save_nifti(tmp_path / "scan.nii", noise(), left_handed))
     reversed_grid = left_handed @ [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, -1, len(mask) - 1], [0, 0, 0, 1]]
     assert np.array_equal(read_mask(save_nifti(tmp_path / "mask.nii", mask[::-1], reversed_grid), scan), mask)
+
+
+@pytest.mark.parametrize("count", [3, 5])
+def test_a_slicer_sequence_is_not_taken_for_colours(count, tmp_path):
+    header = f"NRRD0005\ntype: uint8\ndimension: 4\nsizes: 36 24 1 {count}\nkinds: domain domain domain list\n"
+    (tmp_path / "cine.seq.nrrd").write_bytes(f"{header}encoding: raw\n\n".encode() + FRAMES[:count].tobytes())
+    with pytest.raises(MicrosegError, match=f"cine.seq.nrrd: is a sequence of {count} images"):
+        read_scan(tmp_path / "cine.seq.nrrd")
+
+
+@pytest.mark.parametrize(("unit", "spacing"), [("mm", (0.1, 0.2)), ("cm", None)])
+def test_a_nrrds_spacing_counts_only_in_millimetres(unit, spacing, tmp_path):
+    path = save_itk(tmp_path / "scan.nrrd", FRAMES)
+    units = f'space units: "{unit}" "{unit}" "{unit}"\nspace origin'
+    path.write_bytes(path.read_bytes().replace(b"space origin", units.encode()))
+    assert read_scan(path).spacing == spacing
+
+
+def test_a_nifti_with_two_spacings_has_none(tmp_path):
+    image = nibabel.Nifti1Image(FRAMES.T, np.diag([0.2, 0.2, 1, 1]))
+    image.set_qform(np.diag([0.1, 0.1, 1, 1]), "scanner")
+    nibabel.save(image, tmp_path / "scan.nii")
+    scan = read_scan(tmp_path / "scan.nii")
+    assert scan.spacing is None and "disagree" in scan.geometry.notes[0]
+
+
+def test_a_nifti_without_a_place_takes_masks_from_either_library(tmp_path):
+    image = nibabel.Nifti1Image(FRAMES.T, None)
+    image.header.set_zooms((0.2, 0.1, 2))
+    nibabel.save(image, path := tmp_path / "scan.nii")
+    scan, drawn = read_scan(path), sitk.GetImageFromArray(MASK)
+    assert scan.spacing == (0.1, 0.2)
+    drawn.CopyInformation(sitk.ReadImage(path))
+    sitk.WriteImage(drawn, tmp_path / "itk.nii")
+    for mask in (tmp_path / "itk.nii", save_nifti(tmp_path / "nibabel.nii", MASK, nibabel.load(path).affine)):
+        assert np.array_equal(read_mask(mask, scan), MASK)
+    cropped = drawn[4:, :, :]
+    cropped.SetMetaData("Segment0_Name", "Prostate")
+    sitk.WriteImage(cropped, tmp_path / "cropped.seg.nrrd")
+    assert np.array_equal(read_mask(tmp_path / "cropped.seg.nrrd", scan)[..., 4:], MASK[..., 4:])
+
+
+def test_labels_that_nibabel_has_scaled(tmp_path):
+    nibabel.save(nibabel.Nifti1Image(FRAMES.T % 3.0, np.eye(4), dtype=np.uint8), tmp_path / "labels.nii")
+    assert np.array_equal(read_mask(tmp_path / "labels.nii", read_scan(FRAMES), 1), FRAMES % 3 == 1)
+
+
+def test_a_gland_in_black_is_read_on_a_clear_layer_and_refused_on_white(tmp_path):
+    scan, layer = read_scan(FRAMES[0]), np.zeros((24, 36, 4), np.uint8)
+    layer[10:, 5:30, 3] = 255
+    Image.fromarray(layer).save(tmp_path / "layer.png")
+    assert np.array_equal(read_mask(tmp_path / "layer.png", scan)[0], layer[..., 3] > 0)
+    Image.fromarray(~layer[..., 3]).save(tmp_path / "imagej.tif")
+    with pytest.raises(MicrosegError, match=r"imagej.tif: seems inverted"):
+        read_mask(tmp_path / "imagej.tif", scan)

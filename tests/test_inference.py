@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from microseg_monai import MicrosegError, Segmenter
 from microseg_monai.phantom import make_phantom
 from microseg_monai.runtimes.batching import Batcher
 from microseg_monai.runtimes.hardware import has_bf16
-from microseg_monai.runtimes.int8 import CarefulRunner
+from microseg_monai.runtimes.int8 import CarefulRunner, refuse_if_different
 from microseg_monai.runtimes.keyframes import Keyframes
 from tests.helpers import dice, noise
 
@@ -49,6 +50,14 @@ def test_faster_paths_agree_with_float32(settings, least, model, phantom, refere
     result = Segmenter(model, **settings).segment(phantom.scan)
     assert dice(result.mask, reference.mask) >= least
     assert result.volume_ml == pytest.approx(reference.volume_ml, rel=0.01)
+
+
+def test_threads_may_share_a_segmenter(model, phantom):
+    segmenter = Segmenter(model, runtime="openvino", precision="fp32")
+    sweeps = [phantom.scan.frames[start : start + 9] for start in range(8, 32, 3)]
+    alone = [segmenter.segment(frames).mask for frames in sweeps]
+    with ThreadPoolExecutor(3) as pool:
+        assert np.array_equal([result.mask for result in pool.map(segmenter.segment, sweeps)], alone)
 
 
 def test_fast_infers_fewer_frames_of_a_dense_sweep(model):
@@ -167,6 +176,23 @@ def test_keyframes_follow_a_gland_that_appears_abruptly():
     logits = np.tanh(radius[:, None, None] - np.hypot(rows - 56, columns - 56)).astype(np.float32)
     keys = Keyframes(lambda indices: logits[list(indices)], np.linspace(0, 10, 25))
     assert np.count_nonzero([keys[index] > 0 for index in range(25)]) == pytest.approx((logits > 0).sum(), rel=0.01)
+
+
+@pytest.mark.parametrize(("jitter", "most_frames"), [(0.2, 50), (0.5, 190), (1.5, 280)])
+def test_keyframes_spend_frames_on_jitter_until_the_masks_agree(jitter, most_frames):
+    rows, columns = np.mgrid[:112, :112]
+    centres = 56 + np.random.default_rng(0).normal(0, jitter, (2, 300, 1, 1))
+    logits = np.tanh(30 - np.hypot(rows - centres[0], columns - centres[1])).astype(np.float32)
+    keys = Keyframes(lambda indices: logits[list(indices)], np.linspace(-60, 60, 300))
+    assert len(keys.logits) < most_frames
+    assert dice(np.stack([keys[index] for index in range(300)]) > 0, logits > 0) > 0.99
+
+
+def test_int8_is_refused_for_its_size_even_at_a_good_dice():
+    pixels = torch.arange(2000)
+    refuse_if_different(pixels < 1005, pixels < 1000)
+    with pytest.raises(MicrosegError, match=r"Dice 0\.992.*\+1\.5%"):
+        refuse_if_different(pixels < 1015, pixels < 1000)
 
 
 def test_int8_leaves_frames_of_which_it_is_unsure_to_floating_point():

@@ -152,6 +152,17 @@ def test_a_seg_on_the_source_frames_names_each_of_them(is_cine, model, phantom, 
     assert found.any() and np.array_equal(found[::-1], load_nifti(folder / "mask.nii.gz"))
 
 
+@pytest.mark.parametrize("kind", ["1.2.840.10008.5.1.4.1.1.6", "2.25.7"], ids=["retired", "private"])
+def test_a_source_of_an_unusual_class_is_named_as_it_is(kind, model, phantom, tmp_path):
+    datasets = list(phantom_datasets(phantom.scan))
+    for dataset in datasets:
+        dataset.SOPClassUID, dataset.LossyImageCompression = kind, "01"
+    (folder,) = segment_all(save_series(tmp_path / "sweep", datasets), model, tmp_path, geometry={"geometry": "fan"})
+    report, seg = (pydicom.dcmread(folder / "dicom" / name) for name in ("sr.dcm", "seg.dcm"))
+    named = {tag.value for each in (report, seg) for tag in each.iterall() if tag.keyword == "ReferencedSOPClassUID"}
+    assert named == {kind} and seg.LossyImageCompression == "01"
+
+
 def test_our_reconstruction_is_no_scan_when_a_pacs_returns_it(case):
     assert find_scans(case[0] / "dicom") == []
 

@@ -31,8 +31,7 @@ def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
     try:
         yield partial
         if durable:
-            with partial.open("r+b") as file:
-                os.fsync(file.fileno())
+            wait_for_disk(partial)
         partial.replace(path)
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):  # a failed write names no file
@@ -40,6 +39,11 @@ def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def wait_for_disk(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 def remove_partials(folder: Path) -> None:

@@ -9,8 +9,8 @@ from microseg_monai.core.errors import InputError
 from microseg_monai.core.files import PathLike
 from microseg_monai.core.scan import PHANTOM_MARK, Mask, Scan
 from microseg_monai.core.settings import GeometrySettings
-from microseg_monai.io.formats import read_image
-from microseg_monai.io.nifti import PLACEHOLDER_AFFINE, write_nifti
+from microseg_monai.io.formats import PICTURES, read_image
+from microseg_monai.io.nifti import PLACEHOLDER_AFFINE, is_placed, write_nifti
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.io.pictures import write_picture
 from microseg_monai.io.scans import load_scan, only_scan
@@ -19,6 +19,7 @@ from microseg_monai.io.sidecars import read_settings, sidecar_of, write_sidecar,
 from microseg_monai.io.stored import StoredImage
 
 _GRID_TOLERANCE = 0.1  # voxels
+_LARGEST_BORDER_SHARE = 0.75
 
 
 def read_mask(
@@ -35,6 +36,8 @@ def read_mask(
     if or_binary and label is not None and not stored.segments and np.isin(stored.pixels, (0, 1, 255)).all():
         label = None
     mask = _binary(stored, None if label is None else str(label), path)
+    if path.name.lower().endswith(PICTURES):
+        _refuse_if_inverted(mask, path)
     if not trust_order:
         mask = _on_grid(mask, stored, scan, path)
     if mask.shape != scan.frames.shape:
@@ -91,6 +94,8 @@ def _binary(stored: StoredImage, label: str | None, path: Path) -> Mask:
     if stored.segments:
         return _segment(stored, label, path)
     pixels = stored.pixels
+    if label is not None and pixels.dtype.kind == "f":
+        pixels = np.rint(pixels)  # a NIfTI's scale factor leaves labels a little off
     value = pixels.max()
     if label is not None:
         if not label.isdecimal():
@@ -104,6 +109,13 @@ def _binary(stored: StoredImage, label: str | None, path: Path) -> Mask:
         remedy = "it was smoothed or compressed with loss" if len(values) > 16 else "choose one with --label"
         raise InputError(f"{path}: has {len(values)} values besides 0 ({listed}); {remedy}")
     return mask
+
+
+def _refuse_if_inverted(mask: Mask, path: Path) -> None:
+    """A picture's palette may show the gland in black, as ImageJ's does, and nothing in the file says so."""
+    border = np.concatenate([mask[:, [0, -1]].ravel(), mask[:, :, [0, -1]].ravel()])
+    if border.mean() > _LARGEST_BORDER_SHARE:
+        raise InputError(f"{path}: seems inverted, as its gland would surround the frame; save it as white on black")
 
 
 def _segment(stored: StoredImage, label: str | None, path: Path) -> Mask:
@@ -129,8 +141,10 @@ def _on_grid(mask: Mask, stored: StoredImage, scan: Scan, path: Path) -> Mask:
         ours = PLACEHOLDER_AFFINE  # drawn on the frames that we wrote, then perhaps cropped or reoriented
     if theirs is None or ours is None:
         return mask
-    if np.allclose(np.abs(theirs), np.eye(4)) and mask.shape == scan.frames.shape:
-        return mask  # saved from a bare array
+    from_bare_array = np.allclose(np.abs(theirs), np.eye(4))
+    placed = is_placed(stored.storage.header) and is_placed(scan.storage.header)
+    if (from_bare_array or not placed) and mask.shape == scan.frames.shape:
+        return mask
     if len(mask) > 1 and (np.linalg.pinv(ours) @ theirs)[2, 2] < 0:  # Slicer reverses a left-handed volume's frames
         mask, theirs = mask[::-1].copy(), theirs @ [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, -1, len(mask) - 1], [0, 0, 0, 1]]
     axes = 2 if len(scan.frames) == 1 else 3

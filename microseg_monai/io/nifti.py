@@ -47,10 +47,29 @@ def read_nifti(path: Path) -> StoredImage:
         elif (proxy.slope, proxy.inter) != (1, 0):
             pixels = pixels * np.float32(proxy.slope) + np.float32(proxy.inter)
         to_mm = _MM_PER_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
-        affine = np.diag([to_mm, to_mm, to_mm, 1]) @ image.affine
-    stored = stored_volume(pixels, affine, image.header)
+        affine = np.diag([to_mm, to_mm, to_mm, 1]) @ _affine(image.header)
+        doubt = "The header's sform and qform disagree about the spacing." * _forms_disagree(image.header)
+    stored = stored_volume(pixels, affine, image.header, doubt)
     stored.synthetic = PHANTOM_MARK.encode() in image.header["descrip"].item()
     return stored
+
+
+def is_placed(header: Any) -> bool:
+    """False for a NIfTI header that gives its voxels a size and no place, as MATLAB's does."""
+    return not isinstance(header, nibabel.Nifti1Header) or bool(header["sform_code"] or header["qform_code"])
+
+
+def _affine(header: Any) -> np.ndarray:
+    """Without a place, it is where ITK's viewers show the file. nibabel would centre it."""
+    return header.get_best_affine() if is_placed(header) else np.diag([*header["pixdim"][1:4] * [-1, -1, 1], 1])
+
+
+def _forms_disagree(header: Any) -> bool:
+    """nibabel would take the sform's steps, and ITK the qform's."""
+    axes = min(header["dim"][0], 3)
+    steps = np.linalg.norm(header.get_sform()[:3, :axes], axis=0)
+    both = header["sform_code"] and header["qform_code"]
+    return bool(both) and not np.allclose(steps, header["pixdim"][1 : 1 + axes], rtol=0.01, atol=0)
 
 
 def write_nifti(

@@ -38,6 +38,8 @@ def _labels(picture: Image.Image) -> np.ndarray:
         indices, black = np.asarray(picture), (red | green | blue) == 0
         moved = black.any() and indices[black].min() > 0 and not black[indices == 0].any()
         return np.where(black, 0, indices.astype(np.int32) + 1) if moved else indices
+    if not (red | green | blue).any() and not colours[..., 3].all():
+        return (colours[..., 3] > 0).view(np.uint8)  # black, painted on a transparent layer
     if np.array_equal(red, green) and np.array_equal(red, blue):
         return red
     return red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue

@@ -8,11 +8,14 @@ from microseg_monai.core.scan import Storage
 from microseg_monai.io.stored import Evidence, StoredImage
 
 
-def stored_volume(pixels: np.ndarray, affine: np.ndarray, header: Any = None) -> StoredImage:
+def stored_volume(pixels: np.ndarray, affine: np.ndarray, header: Any = None, doubt: str = "") -> StoredImage:
+    """`doubt` says why the affine's steps may not be millimetres."""
     along_row, along_column, across = affine[:3, :3].T
     column_mm, row_mm = float(np.linalg.norm(along_row)), float(np.linalg.norm(along_column))
     evidence = Evidence()
-    if np.allclose([row_mm, column_mm], 1, atol=1e-6) or not min(row_mm, column_mm) > 0:
+    if doubt:
+        evidence.notes.append(doubt)
+    elif np.allclose([row_mm, column_mm], 1, atol=1e-6) or not min(row_mm, column_mm) > 0:
         evidence.notes.append("The header's spacing is a placeholder, not millimetres.")
     else:
         # Headers are float32; seven digits are all that they hold.

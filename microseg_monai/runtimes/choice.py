@@ -1,5 +1,6 @@
 """Pick the fastest runtime that gives the right result here."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from microseg_monai.core.errors import InputError, require_extra
 from microseg_monai.runtimes import int8, openvino
 from microseg_monai.runtimes.eager import TorchRunner
 from microseg_monai.runtimes.hardware import has_bf16, pick_device, pick_precision
+
+_ONE_AT_A_TIME = threading.RLock()  # threads that shared OpenVINO's queue would get each other's logits
 
 
 class Runner(Protocol):
@@ -53,12 +56,13 @@ class Runtime:
     @contextmanager
     def own_the_cores(self) -> Iterator[None]:
         """torch's threads spin after each resize, which would halve the speed of OpenVINO's."""
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1 if self.name == "openvino" else threads)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
+        with _ONE_AT_A_TIME:
+            threads = torch.get_num_threads()
+            torch.set_num_threads(1 if self.name == "openvino" else threads)
+            try:
+                yield
+            finally:
+                torch.set_num_threads(threads)
 
     def runner(self, network: nn.Module, window: int, calibration: Callable[[], Tensor], calibration_id: str) -> Runner:
         """`calibration` gives int8 its frames, and is called only if none is cached under `calibration_id`."""

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from microseg_monai.core.errors import WeightsError
 from microseg_monai.runtimes.openvino import OpenVinoRunner, export, import_openvino
 
-LEAST_DICE = 0.99
+LEAST_DICE, LARGEST_SIZE_ERROR = 0.99, 0.01
 # Rounding moves an outline only where logits are near zero. Beyond this share of the gland, it can move it far.
 _NEAR_ZERO, _MOST_UNSURE, _SMALLEST_AREA = 0.5, 0.04, 500
 
@@ -47,11 +47,16 @@ def quantised(network: nn.Module, frames: Tensor, float_type: str) -> Any:
         # With it, the decoder moves the outline several times as far from float32's.
         advanced_parameters=nncf.AdvancedQuantizationParameters(disable_bias_correction=True),
     )
-    found = CarefulRunner(OpenVinoRunner(model, float_type), reference)(frames) > 0
-    dice = float(2 * (found & expected).sum() / (found.sum() + expected.sum()))
-    if dice < LEAST_DICE:
-        raise WeightsError(
-            f"In int8 this model's masks agree with float32 at Dice {dice:.4f} on the calibration frames, "
-            f"which is below {LEAST_DICE}. Use the default precision."
-        )
+    refuse_if_different(CarefulRunner(OpenVinoRunner(model, float_type), reference)(frames) > 0, expected)
     return model
+
+
+def refuse_if_different(found: Tensor, expected: Tensor) -> None:
+    dice = float(2 * (found & expected).sum() / (found.sum() + expected.sum()))
+    size_error = float(found.sum() / expected.sum()) - 1
+    if dice < LEAST_DICE or abs(size_error) > LARGEST_SIZE_ERROR:
+        raise WeightsError(
+            f"In int8 this model's masks of the calibration frames agree with float32 at Dice {dice:.4f}, and differ "
+            f"in size by {size_error:+.1%}. The limits are {LEAST_DICE} and {LARGEST_SIZE_ERROR:.0%}. "
+            "Use the default precision."
+        )

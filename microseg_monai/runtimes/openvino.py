@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from microseg_monai.core.files import cache_folder, short_hash
+from microseg_monai.core.files import cache_folder, short_hash, wait_for_disk
 from microseg_monai.core.version import __version__
 from microseg_monai.networks.digest import tensors_digest
 from microseg_monai.networks.folding import fold
@@ -87,6 +87,8 @@ def _store(model: Any, folder: Path) -> None:
         shutil.rmtree(stale, ignore_errors=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".partial-") as temporary:
         import_openvino().save_model(model, Path(temporary, "export", "model.xml"), compress_to_fp16=False)
+        for file in Path(temporary, "export").iterdir():
+            wait_for_disk(file)  # weights that a power cut had left as zeros would still load
         Path(temporary, "export").rename(folder)
 
 
@@ -105,6 +107,7 @@ class OpenVinoRunner:
     def __call__(self, frames: Tensor) -> Tensor:
         queue = self._queue("LATENCY" if len(frames) == 1 else "THROUGHPUT")  # one frame per core is a quarter faster
         logits = np.empty(frames.shape, np.float32)
+        queue.wait_all()  # for what an interrupted call left in it
         queue.set_callback(lambda request, index: np.copyto(logits[index], request.get_output_tensor().data[0]))
         for index, frame in enumerate(frames.contiguous().numpy()):
             queue.start_async(frame[None], index)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,15 @@ def blank_source(scan: Scan) -> Dataset:
     blank.SOPInstanceUID = scan.storage.instances[0] or generate_uid()
     for keyword in ("StudyInstanceUID", "SeriesInstanceUID"):
         setattr(blank, keyword, source.get(keyword) or generate_uid(entropy_srcs=[keyword, scan.name]))
+    blank.LossyImageCompression = "01" if source.get("LossyImageCompression") == "01" else "00"
     return blank
+
+
+def as_standard_class(source: Dataset) -> Dataset:
+    """highdicom knows no retired or private class. The caller puts the true one in its references."""
+    standard = deepcopy(source)
+    standard.SOPClassUID = UltrasoundImageStorage
+    return standard
 
 
 def save_for_patient(datasets: Mapping[Path, Dataset], scan: Scan) -> None:

@@ -38,13 +38,21 @@ def _per_frame(files: Sequence[DicomFile], keyword: str, length: int, evidence: 
             for frame in range(file.frame_count):
                 value = _frame_value(file.header, frame, keyword)
                 if value is not None and value != "":
-                    values.append(np.array(value if length == 1 else list(value), float).reshape(length))
+                    values.append(_numbers(value, length))
     total = sum(file.frame_count for file in files)
     if len(values) == total and np.isfinite(values).all():
         return np.stack(values)
     if values:
-        evidence.notes.append(f"{keyword} is missing or not finite in some of the {total} frames.")
+        evidence.notes.append(f"{keyword} is missing or malformed in some of the {total} frames.")
     return None
+
+
+def _numbers(value: Any, length: int) -> np.ndarray:
+    """NaN if malformed: the frames can still be segmented, and an option may supply the value."""
+    try:
+        return np.array(value if length == 1 else list(value), float).reshape(length)
+    except (TypeError, ValueError):
+        return np.full(length, np.nan)
 
 
 def _frame_value(header: Dataset, frame: int, keyword: str) -> Any:

@@ -1,5 +1,6 @@
 """One DICOM file, on disk or in a zip, and its header."""
 
+import logging
 import re
 import warnings
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from microseg_monai.io.dicom.derived import SOFTWARE
 
 # These warnings quote tag values, which may identify a patient, and reading tolerates what they report.
 warnings.filterwarnings("ignore", module=r"pydicom\.(valuerep|charset)")
+logging.getLogger("pydicom").setLevel(logging.ERROR)  # it logs each warning too
 
 
 @dataclass(frozen=True, eq=False)

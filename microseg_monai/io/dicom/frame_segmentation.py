@@ -4,9 +4,9 @@ from copy import deepcopy
 
 import numpy as np
 from pydicom import Dataset
-from pydicom.uid import UltrasoundImageStorage
 
 from microseg_monai.core.scan import Mask, Scan
+from microseg_monai.io.dicom.derived import as_standard_class
 from microseg_monai.io.dicom.volume import segmentation
 
 
@@ -14,8 +14,8 @@ def frame_segmentation(scan: Scan, mask: Mask, source: Dataset, network: str, co
     """`source` is the scan's `blank_source`. Frames without a gland are left out, and there must be one with."""
     shown, storage = np.flatnonzero(mask.any(axis=(1, 2))), scan.storage
     # highdicom writes this for a single image only, so the other frames are added to its result.
-    first = deepcopy(source)
-    first.SOPClassUID, (first.Rows, first.Columns) = UltrasoundImageStorage, mask.shape[1:]
+    first = as_standard_class(source)
+    first.Rows, first.Columns = mask.shape[1:]
     first.ensure_file_meta()
     first.file_meta.TransferSyntaxUID = storage.header.file_meta.TransferSyntaxUID
     seg = segmentation([first], mask[shown[:1]], network, comment)

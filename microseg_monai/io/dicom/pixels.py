@@ -1,21 +1,18 @@
 """Decode a series to 8-bit grey frames."""
 
-from collections.abc import Iterator, Sequence
-from typing import IO
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from pydicom import Dataset, dcmread
-from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder
-from pydicom.uid import JPEGBaseline8Bit
+from pydicom import Dataset
+from pydicom.pixels import apply_color_lut
 
-from microseg_monai.core.errors import InputError, reading
+from microseg_monai.core.errors import reading
 from microseg_monai.core.scan import Frames
 from microseg_monai.core.threads import parallel_map
 from microseg_monai.io.dicom.files import DicomFile
+from microseg_monai.io.dicom.stored_frames import stored_frames
 from microseg_monai.io.intensity import luminance, to_uint8
-
-_PIXEL_DATA_TAG = b"\xe0\x7f\x10\x00"
 
 
 def decode_series(files: Sequence[DicomFile], order: np.ndarray | None) -> Frames:
@@ -31,12 +28,9 @@ def decode_series(files: Sequence[DicomFile], order: np.ndarray | None) -> Frame
         file, slots = files[index], places[starts[index] : starts[index + 1]]
         with reading(file.location, "DICOM"), file.location.open("rb") as stream:
             has_palette = file.header.PhotometricInterpretation == "PALETTE COLOR"
-            palette, decoded = _grey_palette(file.header) if has_palette else None, 0
-            for slot, (frame, properties) in zip(slots, _stored_frames(file, stream), strict=False):
+            palette = _grey_palette(file.header) if has_palette else None
+            for slot, (frame, properties) in zip(slots, stored_frames(file, stream), strict=True):
                 _store_grey(frame, str(properties["photometric_interpretation"]), palette, pixels[slot])
-                decoded += 1
-            if decoded < len(slots):
-                raise InputError(f"{file.location}: is truncated: it holds {decoded} of {len(slots)} frames")
 
     parallel_map(decode, range(len(files)))
     rescales = np.repeat([_rescale(file.header) for file in files], np.diff(starts), axis=0)[places.argsort()]
@@ -72,21 +66,6 @@ def _grey_type(header: Dataset) -> type:
     if header.get("PixelRepresentation"):
         return np.int16
     return np.uint8 if header.BitsAllocated <= 8 else np.uint16
-
-
-def _stored_frames(file: DicomFile, stream: IO[bytes]) -> Iterator[tuple[np.ndarray, dict]]:
-    """One frame at a time from where the header ended, so that it is not parsed twice and a cine is never whole."""
-    header = file.header
-    syntax = header.file_meta.TransferSyntaxUID
-    decoder = get_decoder(syntax)
-    if syntax.is_deflated or not syntax.is_little_endian:
-        return decoder.iter_array(dcmread(stream), raw=True)
-    stream.seek(file.header_bytes)
-    if not stream.read(8 if header.original_encoding[0] else 12).startswith(_PIXEL_DATA_TAG):
-        raise InputError(f"{file.location}: is truncated, or has no integer pixels")
-    plugin = "pillow" if syntax == JPEGBaseline8Bit else ""  # libjpeg-turbo: several times the default's speed
-    options = as_pixel_options(header, pixel_keyword="PixelData", view_only=True)
-    return decoder.iter_array(stream, raw=True, decoding_plugin=plugin, **options)  # type: ignore[arg-type]
 
 
 def _store_grey(frame: np.ndarray, colour_space: str, palette: np.ndarray | None, target: np.ndarray) -> None:

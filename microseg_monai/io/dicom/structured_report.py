@@ -9,7 +9,7 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
-from microseg_monai.io.dicom.derived import EQUIPMENT, SOFTWARE
+from microseg_monai.io.dicom.derived import EQUIPMENT, SOFTWARE, as_standard_class
 
 _MILLILITRE = Code("mL", "UCUM", "milliliter")
 _EXTENTS = {"width_mm": codes.SCT.Width, "height_mm": codes.DCM.Height, "length_mm": codes.SCT.Length}
@@ -41,7 +41,7 @@ def measurement_report(
         segment = hd.sr.ReferencedSegment(seg.SOPClassUID, seg.SOPInstanceUID, 1, source_series=images)
         group = hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(referenced_segment=segment, **content)
     else:
-        evidence = [source]
+        evidence = [as_standard_class(source)]
         group = hd.sr.MeasurementsAndQualitativeEvaluations(**content)  # type: ignore[assignment]
     for comment in comments:
         group[0].ContentSequence.append(hd.sr.TextContentItem(codes.DCM.Comment, comment, "CONTAINS"))
@@ -52,7 +52,7 @@ def measurement_report(
         procedure_reported=Code("25061-3", "LN", "US unspecified body region"),
         imaging_measurements=[group],
     )
-    return hd.sr.ComprehensiveSR(
+    document = hd.sr.ComprehensiveSR(
         evidence,
         report,
         series_instance_uid=generate_uid(),
@@ -63,3 +63,7 @@ def measurement_report(
         is_complete=True,
         **EQUIPMENT,
     )
+    for element in () if derived else document.iterall():
+        if element.keyword == "ReferencedSOPClassUID":
+            element.value = source.SOPClassUID
+    return document

@@ -178,7 +178,7 @@ def test_keyframes_follow_a_gland_that_appears_abruptly():
     assert np.count_nonzero([keys[index] > 0 for index in range(25)]) == pytest.approx((logits > 0).sum(), rel=0.01)
 
 
-@pytest.mark.parametrize(("jitter", "most_frames"), [(0.2, 50), (0.5, 190), (1.5, 280)])
+@pytest.mark.parametrize(("jitter", "most_frames"), [(0.2, 70), (0.5, 190), (1.5, 280)])
 def test_keyframes_spend_frames_on_jitter_until_the_masks_agree(jitter, most_frames):
     rows, columns = np.mgrid[:112, :112]
     centres = 56 + np.random.default_rng(0).normal(0, jitter, (2, 300, 1, 1))

@@ -48,7 +48,7 @@ class Keyframes:
         self.logits: dict[int, np.ndarray] = {}
         self._distances: dict[int, np.ndarray] = {}
         self._areas: dict[int, int] = {}
-        self._misses: dict[int, int] = {}  # of each frame that tested the interpolation
+        self._misses: dict[int, int] = {}  # of each frame that tested the interpolation where there was no jump
         marks = np.linspace(positions[0], positions[-1], int(np.ceil(np.ptp(positions) / FIRST_STEP)) + 1)
         first = sorted({0, len(positions) - 1, *np.abs(positions - marks[:, None]).argmin(axis=1).tolist()})
         self._add(first)
@@ -76,14 +76,16 @@ class Keyframes:
             intervals = sorted(set(intervals) - set(worst))
             for (start, end, _), middle in zip(worst, middles, strict=True):
                 wrong = (self._between(start, middle, end) > 0) != (self.logits[middle] > 0)
-                self._misses[middle] = miss = int(np.count_nonzero(wrong))
+                miss = int(np.count_nonzero(wrong))
+                if not self._ends_disagree(start, end):
+                    self._misses[middle] = miss
                 intervals += [_Interval(start, middle, miss), _Interval(middle, end, miss)]
 
     def _worst(self, intervals: list[_Interval]) -> list[_Interval]:
         """Those that cannot be interpolated at all or, failing them, the ones that are expected to miss the most."""
-        keys, areas = zip(*sorted(self._areas.items()), strict=True)
-        if unfit := [each for each in intervals if self._is_unfit(each, _SMALLEST_AREA_SHARE * max(areas))]:
+        if unfit := list(filter(self._is_unfit, intervals)):
             return unfit
+        keys, areas = zip(*sorted(self._areas.items()), strict=True)
         allowed = _ALLOWED_ERROR * np.interp(range(len(self.positions)), keys, areas).sum()
         misses = np.array([self._expected_miss(each) for each in intervals])
         order = np.argsort(-misses, kind="stable")
@@ -94,18 +96,23 @@ class Keyframes:
     def _expected_miss(self, interval: _Interval) -> float:
         """The intervals that are left are those whose own test went well, partly by luck. So others nearby count."""
         start, end, miss = interval
-        if not self._areas[start]:
+        if not (self._areas[start] and self._misses):
             return miss
         nearby = heapq.nsmallest(_POOLED_TESTS, self._misses, key=lambda index: abs(start + end - 2 * index))
         return max(miss, fmean(self._misses[index] for index in nearby))
 
-    def _is_unfit(self, interval: _Interval, smallest_area: float) -> bool:
+    def _is_unfit(self, interval: _Interval) -> bool:
         start, end, miss = interval
+        return miss > _LARGEST_MISS * self._size(start, end) or self._ends_disagree(start, end)
+
+    def _ends_disagree(self, start: int, end: int) -> bool:
         areas = self._areas[start], self._areas[end]
         change = int(np.count_nonzero((self.logits[start] > 0) != (self.logits[end] > 0)))
-        size = max(*areas, smallest_area)
         # Where the gland begins or ends there is no outline to interpolate towards.
-        return any(areas) != all(areas) or miss > _LARGEST_MISS * size or change > _LARGEST_CHANGE * size
+        return any(areas) != all(areas) or change > _LARGEST_CHANGE * self._size(start, end)
+
+    def _size(self, start: int, end: int) -> float:
+        return max(self._areas[start], self._areas[end], _SMALLEST_AREA_SHARE * max(self._areas.values()))
 
     def _middle(self, start: int, end: int) -> int:
         centre = (self.positions[start] + self.positions[end]) / 2

@@ -5,6 +5,7 @@ take frames to be parallel slices, which would give a wrong volume.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from monai.deploy.core import Operator, OperatorSpec
@@ -42,7 +43,9 @@ class SweepLoaderOperator(DICOMDataLoaderOperator):
             header, series = source.files[0].header, SweepSeries(source)
             uid = str(header.get("StudyInstanceUID", ""))
             self.populate_study_attributes(studies.setdefault(uid, DICOMStudy(uid)), header)
-            self.populate_series_attributes(series, header)
+            # It fails on an empty SeriesNumber or a malformed spacing. The selector then looks in the header itself.
+            with suppress(TypeError, ValueError, IndexError):
+                self.populate_series_attributes(series, header)
             studies[uid].add_series(series)
         op_output.emit(list(studies.values()), self.output_name)
 

@@ -27,10 +27,6 @@ def read_itk(path: Path) -> StoredImage:
         size, axes = reader.GetSize(), min(reader.GetDimension(), 3)
         if math.prod(size[3:]) > 1:
             raise InputError(f"{path}: has shape {size}; a scan's axes are columns, rows and frames, in that order")
-        if reader.GetNumberOfComponents() > 1 and _is_sequence(reader):
-            raise InputError(
-                f"{path}: is a sequence of {reader.GetNumberOfComponents()} images; save them as one volume's frames"
-            )
         component_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
         refuse_oversized(path, (*size, 1)[2::-1], component_bytes * reader.GetNumberOfComponents())
         image = reader.Execute()
@@ -38,31 +34,26 @@ def read_itk(path: Path) -> StoredImage:
     pixels = pixels.reshape(-1, size[1], size[0], image.GetNumberOfComponentsPerPixel())
     segments = _slicer_segments(image)
     if not segments:
+        # ITK takes the images of a Slicer sequence for one image's colours.
+        if (count := pixels.shape[3]) > 4 or (count > 1 and "list" in _nrrd_words(path, "kinds")):
+            raise InputError(f"{path}: is a sequence of {count} images; save them as the frames of one volume")
         pixels = luminance(pixels) if pixels.shape[3] >= 3 else pixels[..., 0]
     direction = np.reshape(image.GetDirection(), (image.GetDimension(), -1))
     affine = np.eye(4)
     affine[:axes, :axes] = (direction * image.GetSpacing())[:axes, :axes]
     affine[:axes, 3] = image.GetOrigin()[:axes]
-    stored = stored_volume(pixels, _LPS_TO_RAS @ affine, doubt=_other_units(path))
+    doubt = "The header's spacing is not in millimetres." if _nrrd_words(path, "(?:space )?units") - {"mm"} else ""
+    stored = stored_volume(pixels, _LPS_TO_RAS @ affine, doubt=doubt)
     stored.segments = segments
     return stored
 
 
-def _is_sequence(reader: sitk.ImageFileReader) -> bool:
-    """ITK takes the images of a Slicer sequence for one image's colours."""
-    tags = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-    return "Segment0_Name" not in tags and (
-        tags.get("NRRD_kinds[pixel]") == "list" or reader.GetNumberOfComponents() > 4
-    )
-
-
-def _other_units(path: Path) -> str:
-    """ITK drops a NRRD's units."""
+def _nrrd_words(path: Path, field: str) -> set[str]:
+    """The values of a header field that ITK drops. `field` is a regular expression."""
     with path.open("rb") as file:
-        header = re.split(rb"\r?\n\r?\n", file.read(_LONGEST_HEADER))[0]
-    stated = re.search(rb"(?im)^(?:space )?units:(.*)", header)
-    other = stated and set(re.findall(rb"\w+", stated[1].lower())) - {b"mm"}
-    return "The header's spacing is not in millimetres." if other else ""
+        header = re.split(r"\r?\n\r?\n", file.read(_LONGEST_HEADER).decode("latin-1"))[0]
+    stated = re.search(rf"(?im)^{field}:(.*)", header)
+    return set(re.findall(r"\w+", stated[1].lower())) if stated else set()
 
 
 def _slicer_segments(image: sitk.Image) -> dict[str, tuple[int, int]]:

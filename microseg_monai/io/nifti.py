@@ -48,7 +48,7 @@ def read_nifti(path: Path) -> StoredImage:
             pixels = pixels * np.float32(proxy.slope) + np.float32(proxy.inter)
         to_mm = _MM_PER_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
         affine = np.diag([to_mm, to_mm, to_mm, 1]) @ _affine(image.header)
-        doubt = "The header's sform and qform disagree about the spacing." * _forms_disagree(image.header)
+        doubt = "The header's sform and qform disagree about the spacing." if _forms_disagree(image.header) else ""
     stored = stored_volume(pixels, affine, image.header, doubt)
     stored.synthetic = PHANTOM_MARK.encode() in image.header["descrip"].item()
     return stored

@@ -43,6 +43,7 @@ def test_a_fan_without_position_tags_among_other_series(model, sweep, exact, oth
 def test_a_multi_frame_file(model, phantom, exact, tmp_path):
     cine = next(phantom_datasets(phantom.scan))
     cine.SOPClassUID = pydicom.uid.UltrasoundMultiFrameImageStorage
+    cine.SeriesNumber = None  # as anonymisers leave it
     cine.set_pixel_data(phantom.scan.frames[::-1].copy(), "MONOCHROME2", 8)
     np.savetxt(tmp_path / "angles.csv", phantom.scan.angles[::-1])
     study, angles = save_series(tmp_path / "study", [cine]), tmp_path / "angles.csv"

@@ -1,4 +1,5 @@
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -16,6 +17,8 @@ def test_a_trained_bundle_infers_and_trains_in_the_stock_app(model, phantom, exa
     script = "\n".join(preparation).replace("python ", f"{shlex.quote(sys.executable)} ").replace("MODEL", str(model))
     subprocess.run(["bash", "-ec", script], cwd=tmp_path, check=True)
     bundle, studies = tmp_path / "apps" / "monaibundle" / "model" / "prostate", tmp_path / "scans"
+    shutil.copytree(bundle, bundle.with_name("default"))
+    start = start.replace("models prostate", "models prostate,default")
     config = bundle / "configs" / "inference.yaml"
     config.write_text(config.read_text().replace("precision: auto", "precision: fp32"))
     first_weights = (bundle / "models" / "model.pt").read_bytes()
@@ -28,6 +31,7 @@ def test_a_trained_bundle_infers_and_trains_in_the_stock_app(model, phantom, exa
         mask, _ = client.infer("prostate", "sweep", result_extension=".nrrd")
         assert np.array_equal(sitk.GetArrayFromImage(mask)[::-1], exact.mask)
         assert np.allclose(mask.GetSpacing() + mask.GetDirection(), shown.GetSpacing() + shown.GetDirection())
+        assert dice(sitk.GetArrayFromImage(client.infer("default", "sweep")[0])[::-1], exact.mask) >= 0.998
         client.save("sweep", phantom.truth[::-1].copy(), shown)
         client.train("prostate", max_epochs=2, val_split=0)
         after = sitk.GetArrayFromImage(client.infer("prostate", "sweep")[0])[::-1]

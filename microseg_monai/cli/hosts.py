@@ -7,6 +7,7 @@ import click
 
 from microseg_monai.cli import options
 from microseg_monai.cli.options import PATH
+from microseg_monai.cli.startup import import_monai
 from microseg_monai.core.errors import require_extra
 
 
@@ -46,6 +47,7 @@ def deploy(model: str, study: Path, output: Path, **settings: Any) -> None:
     from microseg_monai.deploy import prepare_sdk
 
     prepare_sdk()
+    import_monai()
     from microseg_monai.deploy.application import run_application
 
     geometry = options.take_geometry(settings)

@@ -8,6 +8,7 @@ import click
 
 from microseg_monai.cli import options
 from microseg_monai.cli.options import COUNT, PATH
+from microseg_monai.cli.startup import import_monai
 from microseg_monai.core.shipped import AUTO3DSEG_TEMPLATES, bundles_folder
 
 
@@ -65,6 +66,8 @@ def train(data: Path, output: Path, **settings: Any) -> None:
 @options.inference_options
 def evaluate(data: Path, output: Path, **settings: Any) -> None:
     """Score a model or its masks, under the papers' protocol and a strict one."""
+    if settings["model"]:
+        import_monai()
     from microseg_monai.workflows.evaluation import evaluate as run
 
     geometry = options.take_geometry(settings)

@@ -8,6 +8,7 @@ import click
 
 from microseg_monai.cli import options
 from microseg_monai.cli.options import PATH
+from microseg_monai.cli.startup import import_monai
 from microseg_monai.core.errors import InputError, raise_if_any
 
 
@@ -24,6 +25,7 @@ def segment(scans: tuple[Path, ...], model: str, output: Path, **settings: Any) 
 
     SCAN is a DICOM file, folder or zip, a NIfTI, NRRD or MHA file, a picture, or a folder of these.
     """
+    import_monai()
     from microseg_monai.workflows.segmenter import segment_all
 
     geometry = options.take_geometry(settings)

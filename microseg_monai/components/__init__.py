@@ -3,6 +3,7 @@
 from microseg_monai.components.augmentation import RandUltrasoundd, RandWindowd
 from microseg_monai.components.batch import BatchSegmenter, ScanDataset
 from microseg_monai.components.bundle_output import BundleOutput
+from microseg_monai.components.bundle_program import adapt_monai_bundle
 from microseg_monai.components.distributed import join_ranks, leave_ranks, replicate
 from microseg_monai.components.frames import FrameDataset, FrameStore, SampleFramesd, frame_loader
 from microseg_monai.components.inferer import SweepInferer, WindowInferer
@@ -10,7 +11,6 @@ from microseg_monai.components.loading import FileOrderd, LoadCased, LoadScand, 
 from microseg_monai.components.mask_cleanup import CleanMaskd
 from microseg_monai.components.monitoring import Monitor
 from microseg_monai.components.pipeline import Pipeline, open_pipeline
-from microseg_monai.components.plain_errors import show_plainly_under_monai_bundle
 from microseg_monai.components.reader import SweepReader
 from microseg_monai.components.resuming import Resume
 from microseg_monai.components.saving import SaveBundle
@@ -24,7 +24,7 @@ from microseg_monai.resizing import Sampling
 from microseg_monai.runtimes.hardware import pick_device
 from microseg_monai.weights.model import load_model
 
-show_plainly_under_monai_bundle()
+adapt_monai_bundle()
 
 __all__ = [
     "BatchSegmenter",

@@ -1,6 +1,7 @@
 """The bundles that ship with the package, and their configs."""
 
 import inspect
+import re
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
@@ -45,7 +46,15 @@ def parse_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> ConfigP
             if key not in parser and "#" not in key:
                 raise InputError(f"{files[0]}: has no setting named {key}")
             parser[key] = _as_data(key, value)
+    parser.set(_with_numbers(parser.get()))
     return parser
+
+
+def _with_numbers(config: Any) -> Any:
+    """YAML reads a rate such as 1e-3 as text."""
+    if isinstance(config, dict):
+        return {key: _with_numbers(value) for key, value in config.items()}
+    return float(config) if isinstance(config, str) and re.fullmatch(r"\d+e-\d+", config, re.IGNORECASE) else config
 
 
 def _as_data(key: str, value: Any) -> Any:

@@ -14,12 +14,9 @@ from microseg_monai.core.scan import Mask, Scan
 from microseg_monai.datasets.cases import Case, load_case, patient_of
 from microseg_monai.datasets.check import try_each
 from microseg_monai.datasets.layouts import open_dataset
-from microseg_monai.datasets.pairing import MaskIndex, images_in, last_number
 from microseg_monai.fan.measure import imaged_volume_ml, measure
-from microseg_monai.io.masks import read_mask
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.metrics.protocols import score_case
-from microseg_monai.reports.case_folder import stored_summary
 from microseg_monai.reports.pictures import worst_frame
 from microseg_monai.reports.scores import ScoredCase, refuse_foreign_scores, summarise_scores, write_scores
 from microseg_monai.reports.terminal import score_lines
@@ -33,44 +30,6 @@ class Predictions(Protocol):
     def was_trained_on(self, scan: Scan) -> bool | None: ...
 
     def describe(self) -> dict[str, Any]: ...
-
-
-class StoredPredictions:
-    """Masks named after their scans, or the output folder of `microseg segment`."""
-
-    def __init__(self, folder: Path, label: int | str | None = None) -> None:
-        if not folder.is_dir():
-            raise InputError(f"{folder}: no such folder")
-        self.folder, self.label = folder, label
-        self.models: dict[str, Any] = {}
-        self.ours: dict[str, tuple[Path, dict[str, Any]]] = {}  # by their scans' pixels, as names may repeat
-        named = [(path.name, path) for path in images_in(folder)]
-        for path in (path for name in ("mask.nii.gz", "mask.png") for path in folder.glob(f"[!.]*/{name}")):
-            if "fingerprint" in (summary := stored_summary(path.parent)):
-                self.ours[summary["fingerprint"]] = path, summary["model"]
-            else:
-                named.append((path.parent.name, path))
-        self.by_name = MaskIndex(named)
-        self.by_number = MaskIndex([entry for entry in named if "train" not in entry[0].lower()], [last_number])
-
-    def mask(self, case: Case, scan: Scan) -> Mask:
-        public = bool(case.get("public"))
-        if self.ours and (ours := self.ours.get(scan.fingerprint())):
-            self.models[ours[1]["weights_sha256"]] = ours[1]
-            return read_mask(ours[0], scan, trust_order=public)
-        index = self.by_number if public and "test" in scan.name else self.by_name
-        names = Path(case["image"]).name, scan.name, Path(case["label"]).name
-        if not (path := next(filter(None, map(index.find, names)), None)):
-            raise InputError(f"{case['image']}: has no prediction in {self.folder}")
-        return read_mask(path, scan, self.label, trust_order=public, or_binary=True)  # --label describes the truth
-
-    def was_trained_on(self, scan: Scan) -> None:
-        return None
-
-    def describe(self) -> dict[str, Any]:
-        models = list(self.models.values())
-        notices = sorted({model["notice"] for model in models if model["notice"]})
-        return {"model": models[0] if len(models) == 1 else None, "notices": notices}
 
 
 @dataclass(frozen=True)
@@ -100,6 +59,8 @@ class Scoring:
         refuse_foreign_scores(Path(output))
         part, cases = list(dataset.parts.items())[-1]
         scored = self.cases(cases, predictions, dataset.path)
+        if not any(frame["truth_pixels"] for case in scored for frame in case.scores.frames):
+            raise InputError(f"{dataset.path}: every mask of the {part} part is empty; check them, and --label")
         context: dict[str, Any] = predictions.describe() | {"part": part}
         context["notices"] += dataset.leaks()
         return self.report(output, scored, context)

@@ -62,7 +62,8 @@ def test_a_corrected_mask_is_measured_and_never_overwritten(model, sweep, tmp_pa
     edited[:, :, 170:] = 0
     save_nifti(mask, edited)
     assert 0 < json.loads(microseg("measure", sweep, "--mask", mask))["volume_ml"] < volume
-    assert "changed by hand" in microseg(*command, status=1)
+    assert "since been edited" in microseg(*command) and "mask_edited_since" in rows(tmp_path / "cases.csv")[0]["flags"]
+    assert "changed by hand" in microseg(*command, "--no-cleanup", status=1)
     assert np.array_equal(load_nifti(mask), edited)
     microseg(*command, "--overwrite")
     assert not np.array_equal(load_nifti(mask), edited) and (case / "notes.txt").read_text() == "mine"
@@ -184,6 +185,9 @@ def test_measure_keeps_segments_geometry_and_refuses_what_does_not_belong(model,
     case = only_case(tmp_path / "a")
     command = ["measure", tmp_path / "sweep", "--mask", case / "mask.nii.gz"]
     assert json.loads(microseg(*command))["volume_ml"] == pytest.approx(read_json(case / "result.json")["volume_ml"])
+    assert microseg(*command[:-1], shutil.copy(case / "mask.nii.gz", case / "Segmentation.nii.gz")) == microseg(
+        *command
+    )
     write_json(tmp_path / "sweep" / "geometry.json", {"spacing_mm": 0.2})
     assert "disagree on spacing_mm" in microseg(*command, status=1)
 

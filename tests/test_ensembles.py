@@ -34,6 +34,7 @@ def test_cross_validation_scores_unseen_cases_and_keeps_finished_folds(tiny_data
     assert len(load_model(output).description.training_scans) == 3
     assert "Epoch" not in microseg(*run)
     assert "other settings or data" in microseg(*run, "--seed", 1, status=1)
+    assert "holds folds" in microseg(*run[:-4], "--output", output, "--overwrite", status=1)
 
 
 def test_an_ensemble_of_different_networks_is_a_bundle_like_any_other(model, tiny_data, phantom, tmp_path):

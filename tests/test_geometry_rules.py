@@ -8,7 +8,9 @@ from pydicom import Dataset
 
 from microseg_monai import MicrosegError, read_scan
 from microseg_monai.core.geometry import Box
-from tests.helpers import noise, real_data, save_series, write_json
+from microseg_monai.datasets.cases import load_case
+from microseg_monai.io.options import GeometryOptions
+from tests.helpers import microseg, noise, real_data, save_nifti, save_series, write_json
 from tests.test_dicom_reading import ANGLES, FRAMES, series
 
 
@@ -128,3 +130,15 @@ def test_a_banner_is_not_tissue_even_without_a_region():
     scan = read_scan(real_data("us-dicom") / "OBXXXX1A.dcm")
     found = read_scan(scan.frames).tissue
     assert 60 <= found.top < 75 and found.bottom > 150
+
+
+def test_a_profile_from_the_environment_yields_to_what_a_scan_or_dataset_states(tmp_path, monkeypatch):
+    site = {"geometry": "stack", "slice_spacing_mm": 1, "spacing_mm": 0.5}
+    monkeypatch.setenv("MICROSEG_PROFILE", str(write_json(tmp_path / "site.json", site)))
+    stated = save_nifti(tmp_path / "stated.nii", noise(), np.diag([0.2, 0.2, 2, 1]))
+    silent, mask = save_nifti(tmp_path / "silent.nii", noise()), save_nifti(tmp_path / "mask.nii", noise() // 200)
+    assert [read_scan(path).geometry.positions[-1] for path in (stated, silent)] == [8, 4]
+    assert "slice_positions_mm: 0 to 8  [file header]" in microseg("inspect", stated)
+    assert read_scan(stated, slice_spacing_mm=3).geometry.positions[-1] == 12
+    cases = ({"image": silent, "label": mask, "spacing": spacing} for spacing in (0.1, None))
+    assert [load_case(case, GeometryOptions()).scan.spacing for case in cases] == [(0.1, 0.1), (0.5, 0.5)]

@@ -113,6 +113,7 @@ CLEAN = {"training": [{"image": "images/a.nii", "label": "masks/a.nii", "spacing
             b'{"Training": [{}, {"Image": "Images/A.NII", "LABEL": "masks/a.nii", "Spacing": "0,25", "Patient": "7"}]}',
         ),
         ("excel.csv", b"\xef\xbb\xbfImage;Label;Spacing;Patient\r\n;;;\r\nimages\\a.nii;masks\\a.nii;0,25;7\r\n\r\n"),
+        ("synonyms.csv", b"image,mask,Spacing (mm),PatientID,set\nimages/a.nii,masks/a.nii,0.25,7,train\n"),
         ("plain.csv", b'image,label,spacing,patient,split\nimages/a.nii,masks/a.nii,"0,25",7,Train\n'),
     ],
 )
@@ -129,6 +130,13 @@ def test_a_table_drops_no_row_and_guesses_no_split(tmp_path):
     (tmp_path / "list.csv").write_text("# by hand\nnumber,image,label,split\n#1,a.png,a.png,test\n#2,b.png,b.png,\n")
     with pytest.raises(MicrosegError, match="line 4: the split must be"):
         open_dataset(tmp_path / "list.csv")
+
+
+def test_a_segmenter_takes_no_setting_that_it_would_ignore(model):
+    with pytest.raises(MicrosegError, match="give it to `segment`"):
+        Segmenter(model, psa=4)
+    with pytest.raises(MicrosegError, match="give the options to `read_scan`"):
+        Segmenter(model, geometry={"probe_radius_mm": 9}).segment(read_scan(noise()))
 
 
 def test_a_very_dark_scan_is_not_blank(tmp_path):

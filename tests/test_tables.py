@@ -2,9 +2,10 @@ import csv
 
 import pytest
 
-from microseg_monai import MicrosegError
+from microseg_monai import MicrosegError, find_scans
 from microseg_monai.io.case_tables import read_angles, read_psa_table, read_spacing_table
 from microseg_monai.io.tables import write_table
+from tests.helpers import noise, save_nifti
 
 
 @pytest.fixture
@@ -64,6 +65,29 @@ def test_an_ambiguous_table_says_why(read, text, cause, table):
 def test_patient_ids_are_matched_whole_and_never_against_folders(table):
     psa = read_psa_table(table("patient_id,psa\n2019/0042,55\n2,4\n"))
     assert [psa.get(["2", name], name) for name in ("2019/0042", "2024/0042", "77")] == [55, None, None]
+
+
+@pytest.mark.parametrize("other", ["id", "case", "name", "scan_date"])
+def test_patient_ids_decide_beside_any_other_column(other, table):
+    psa = read_psa_table(table(f"{other},patient_id,psa\n1,B,9\n2,A,4\n"))
+    assert [psa.get(["1", "A"], "A"), psa.get(["2", "B"], "B"), psa.get(["1", "C"], "C")] == [4, 9, None]
+
+
+def test_a_name_chooses_among_one_patients_rows(table):
+    psa = read_psa_table(table("id,filename,mrn,psa\n2,1.zip,A,9\n1,2.zip,A,4\n"))
+    assert [psa.get(["1"], "A"), psa.get(["2"], "A"), psa.get(["1"])] == [9, 4, 9]
+    with pytest.raises(MicrosegError, match="different values"):
+        psa.get(["3"], "A")
+
+
+def test_namesakes_are_told_apart_by_their_paths(table, tmp_path):
+    for folder in "abc":
+        save_nifti(tmp_path / folder / "scan.nii", noise())
+    scans, spacing = find_scans(tmp_path), read_spacing_table(table("file,spacing\na/scan.nii,0.1\nb\\scan.nii,0.2\n"))
+    spacing.refuse_shared_rows(scans)
+    assert [spacing.get(scan.aliases) for scan in scans] == [(0.1, 0.1), (0.2, 0.2), None]
+    with pytest.raises(MicrosegError, match="fits both"):
+        read_spacing_table(table("file,spacing\nscan,0.1\n")).refuse_shared_rows(scans)
 
 
 def test_text_is_never_written_as_a_formula(tmp_path):

@@ -66,6 +66,31 @@ def test_a_trained_model_is_not_replaced_unasked(model, tiny_data):
         train(tiny_data, model, "lite", **SMALL_LITE)
 
 
+def test_an_overlay_and_a_device_as_users_write_them(tiny_data, tmp_path):
+    (tmp_path / "o.yaml").write_text("rate: 1e-3\nlearning_rate: '@rate'\n")
+    train(tiny_data, tmp_path / "m", "lite", overlays=[tmp_path / "o.yaml"], epochs=1, device="auto", **SMALL_LITE)
+    assert load_model(tmp_path / "m").description.training["learning_rate"] == 0.001
+
+
+@pytest.mark.parametrize(
+    ("overlay", "settings", "cause"),
+    [
+        ({"learning_rat": 0.5}, {}, "no setting named learning_rat"),
+        ({"network_def#tricafe": False}, {}, "unexpected keyword argument 'tricafe'"),
+        ({}, {"device": "gpu"}, "expected auto, cpu"),
+    ],
+)
+def test_a_wrong_setting_is_named(overlay, settings, cause, tiny_data, tmp_path):
+    overlays = [write_json(tmp_path / "o.json", SMALL_LITE | overlay)]
+    with pytest.raises(MicrosegError, match=cause):
+        train(tiny_data, tmp_path / "m", "lite", overlays=overlays, **settings)
+
+
+def test_finetuning_another_network_names_the_option(model, tiny_data, tmp_path):
+    with pytest.raises(MicrosegError, match=r"is a LiteNet.*--network"):
+        train(tiny_data, tmp_path / "m", finetune=model, **{f"network_def#{k}": v for k, v in SMALL.items()})
+
+
 def test_a_diverging_run_writes_no_model(tiny_data, tmp_path):
     with pytest.raises(MicrosegError, match="the loss became"):
         train(tiny_data, tmp_path / "m", "lite", "paper", epochs=30, learning_rate=1e30, **SMALL_LITE)

@@ -25,7 +25,7 @@ def _all_of(*options: Callable) -> Callable:
 
 
 _GEOMETRY: dict[str, tuple[str, dict[str, Any]]] = {
-    "profile": ("--profile", {"type": PATH, "envvar": "MICROSEG_PROFILE", "help": "A site profile (JSON or YAML)."}),
+    "profile": ("--profile", {"type": PATH, "help": "A site profile.  [default: $MICROSEG_PROFILE]"}),
     "geometry": ("--geometry", {"type": _choice("fan", "stack"), "help": "How the frames lie."}),
     "spacing": ("--spacing", {"metavar": "MM|CSV", "help": "Pixel size: MM, ROWxCOLUMN, or a table per case."}),
     "angles": ("--angles", {"type": PATH, "metavar": "CSV", "help": "Degrees, one per frame, in stored order."}),

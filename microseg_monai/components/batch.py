@@ -16,14 +16,18 @@ from microseg_monai.components.loading import SCAN_KEY
 from microseg_monai.components.pipeline import Pipeline
 from microseg_monai.core.errors import InputError, MicrosegError, OutputError, WeightsError
 from microseg_monai.core.files import PathLike, short_hash
+from microseg_monai.io.options import GeometryOptions
+from microseg_monai.io.per_case import PerCase
 from microseg_monai.io.psa import PsaOption
 from microseg_monai.io.scans import find_all
 from microseg_monai.io.search import ScanSource
 from microseg_monai.reports.batch_folder import BatchFolder
-from microseg_monai.reports.case_folder import CaseFolder
+from microseg_monai.reports.case_folder import CaseFolder, mask_was_edited
 from microseg_monai.reports.terminal import case_line
 
 logger = logging.getLogger(__name__)
+
+_EDITED = " (its mask has since been edited; `microseg measure` gives the new volume)"
 
 
 class ScanDataset(Dataset):
@@ -64,7 +68,10 @@ class BatchSegmenter:
             raise InputError(f"--psa gives one value for {count} scans; give a CSV with one per case")
         if count > 1 and (geometry or {}).get("angles") is not None:
             raise InputError(f"--angles fits one sweep, not {count}; give each a sidecar instead")
-        self.psa.refuse_shared_rows(self.sources)
+        tables: list[PerCase[Any] | None] = [self.psa.table, GeometryOptions(**geometry or {}).spacing_table]
+        for table in tables:
+            if table:
+                table.refuse_shared_rows(self.sources)
 
     def run(self) -> list[Path]:
         """Returns the cases' folders. If any scan failed, raises after the rest are done."""
@@ -108,12 +115,15 @@ class BatchSegmenter:
         folder = CaseFolder(self.output / source.name, self.overwrite)
         if source.path.resolve().parent == folder.path.resolve():
             raise OutputError(f"{source}: lies in {folder.path}, where its results would go; choose another --output")
-        folder.refuse_if_edited()
         psa, data = self.psa.of(source), self.pipeline.prepare(source)
         run_id = short_hash(repr((self.pipeline.identity, data[SCAN_KEY].digest(), source.identity, psa)), 32)
-        kept, identifiers = folder.finished(run_id), {"source_id": source.identity, "run_id": run_id}
-        summary = kept or folder.write(self.pipeline.finish(data, psa), identifiers)
-        remarks = " (done before)" * bool(kept) + " (not in the PSA table)" * bool(self.psa.table and psa is None)
+        if summary := folder.finished(run_id):
+            remarks = " (done before)" + _EDITED * mask_was_edited(folder.path, summary)
+        else:
+            folder.refuse_if_edited()
+            identifiers, remarks = {"source_id": source.identity, "run_id": run_id}, ""
+            summary = folder.write(self.pipeline.finish(data, psa), identifiers)
+        remarks += " (not in the PSA table)" * bool(self.psa.table and psa is None)
         with logging_redirect_tqdm():
             logger.info("%s%s", case_line(summary), remarks)
         return summary

@@ -13,6 +13,7 @@ from microseg_monai.core.files import PathLike
 from microseg_monai.weights.model import WEIGHTS_IN_BUNDLE
 
 TRAINED_KEY = "microseg_monai"  # in the metadata of a bundle whose configs we wrote
+CROSS_VALIDATION = "cross_validation"  # the folder of an ensemble's held-out scores
 
 # Ids that belong to one run on one machine, and may hold patients' paths. A saved config gets the defaults.
 _RUN_SPECIFIC = (
@@ -42,6 +43,10 @@ class BundleOutput:
         self.folder, self.overwrite = Path(folder), overwrite
         self.weights_file = self.folder / WEIGHTS_IN_BUNDLE
         self.resume_file = self.folder / "logs" / "resume.pt"
+        if (self.folder / CROSS_VALIDATION).is_dir():
+            raise OutputError(
+                f"{folder}: holds folds and their scores, which other weights would belie. Choose another."
+            )
         config = running_config()
         loaders = [handler for handler in config["train"]["handlers"] if _is_hosts_loader(handler)]
         self.hosts_checkpoint = Path(loaders[0]["load_path"]) if loaders else None

@@ -37,6 +37,8 @@ class StartingPoint:
         self.origin, self.trained_on_phantoms, self.training_scans = "scratch", False, []
         if finetune:
             earlier = load_model(finetune)
+            if (theirs := type(earlier.network).__name__) != (ours := type(network).__name__):
+                raise WeightsError(f"{finetune}: is a {theirs}, so a {ours} cannot go on from it; check --network")
             load_strictly(network, earlier.network.state_dict(), finetune)
             self.origin = f"a trained model, SHA-256 {earlier.summary['weights_sha256']}"
             self.trained_on_phantoms = earlier.description.trained_on_phantoms

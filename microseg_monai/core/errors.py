@@ -65,4 +65,6 @@ def unwrapped() -> Iterator[None]:
     except RuntimeError as wrapper:
         if cause := actionable_cause(wrapper):
             raise cause from cause.__cause__
+        if isinstance(wrapper.__cause__, TypeError) and "unexpected keyword" in str(wrapper.__cause__):
+            raise InputError(f"A setting in the config does not fit: {wrapper.__cause__}") from wrapper
         raise

@@ -13,7 +13,8 @@ from microseg_monai.core.scan import Mask, Scan
 from microseg_monai.core.threads import parallel_map
 from microseg_monai.io.formats import pixel_files, stem
 from microseg_monai.io.masks import read_mask, scan_of_mask
-from microseg_monai.io.options import GeometryOptions
+from microseg_monai.io.options import GeometryOptions, parse_spacing
+from microseg_monai.io.resolve import PROFILE
 from microseg_monai.io.sidecars import sidecar_of
 
 # A MONAI datalist entry: `image`, `label`, and optionally `non_expert` (one path or several), `patient`,
@@ -78,10 +79,10 @@ def load_case(case: Case, options: GeometryOptions, label: int | str | None = No
 
 
 def _with_dataset_spacing(scan: Scan, case: Case) -> Scan:
-    if scan.spacing:
+    if scan.spacing and scan.geometry.sources.get("spacing_mm") != PROFILE:
         return scan
     if spacing := case.get("spacing"):
-        spacing, source = GeometryOptions(spacing).settings.spacing_mm, "the dataset's spacing table"
+        spacing, source = parse_spacing(spacing), "the dataset's spacing table"
     elif case.get("public"):
         step = _PUBLIC_STRIP_MM / (scan.tissue.right - scan.tissue.left)
         spacing, source = (step, step), f"inferred from an imaged width of {_PUBLIC_STRIP_MM} mm"

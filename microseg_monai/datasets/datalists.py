@@ -1,14 +1,26 @@
 """A list of cases: MONAI's JSON, or a table with the same keys as its columns."""
 
 import json
+import logging
+import re
 from pathlib import Path
 from typing import Any
 
 from microseg_monai.core.errors import InputError, reading
 from microseg_monai.datasets.cases import Case
-from microseg_monai.io.options import GeometryOptions
+from microseg_monai.io.options import parse_spacing
 from microseg_monai.io.tables import read_records
 
+logger = logging.getLogger(__name__)
+
+_COLUMNS = {"image", "label", "non_expert", "patient", "spacing", "fold", "split"}
+# Other names of those. A patient or a split that went unnoticed would put test cases into training.
+_SYNONYMS = {
+    "patient": r"(patient|subject)[ _-]?(id|no|number)|subject|mrn",
+    "split": r"(sub)?set|part(ition)?",
+    "spacing": r"(pixel[ _]?)?spacing[ _]*\(?(mm)?\)?",
+    "label": r"mask",
+}
 _PARTS = {
     "train": ("training", "train"),
     "validation": ("validation", "val"),
@@ -34,9 +46,19 @@ def _lower_keys(content: dict[str, Any]) -> dict[str, Any]:
     return {key.strip().lower(): value for key, value in content.items() if value not in (None, "")}
 
 
+def _known_keys(entry: dict[str, Any]) -> dict[str, Any]:
+    entry = _lower_keys(entry)
+    for known, pattern in _SYNONYMS.items():
+        if known not in entry and (key := next((key for key in entry if re.fullmatch(pattern, key)), None)):
+            entry[known] = entry.pop(key)
+    return entry
+
+
 def _table(path: Path) -> dict[str, list[dict[str, str]]]:
     sections: dict[str, list[dict[str, str]]] = {}
-    records = read_records(path, "image")
+    records = [(row, _known_keys(record)) for row, record in read_records(path, "image")]
+    if unused := sorted({key for _, record in records for key in record} - _COLUMNS):
+        logger.warning("%s: these columns are not used: %s", path, ", ".join(unused))
     has_splits = any("split" in record for _, record in records)
     for row, record in records:
         split = record.pop("split", "" if has_splits else "training").lower()
@@ -47,7 +69,7 @@ def _table(path: Path) -> dict[str, list[dict[str, str]]]:
 
 
 def _case(entry: dict[str, Any], path: Path, root: Path) -> Case:
-    entry = _lower_keys(entry)
+    entry = _known_keys(entry)
     if "image" not in entry:
         raise InputError(f"{path}: an entry has no `image`: {entry}")
     for key in ("image", "label"):
@@ -58,7 +80,7 @@ def _case(entry: dict[str, Any], path: Path, root: Path) -> Case:
         entry[key] = [_find(root, name) for name in names] if isinstance(names, list) else _find(root, names)
     if "spacing" in entry:
         try:
-            entry["spacing"] = GeometryOptions(entry["spacing"]).settings.spacing_mm
+            entry["spacing"] = parse_spacing(entry["spacing"])
         except InputError as error:
             raise InputError(f"{path}: the spacing of {entry['image']} is not in mm: {entry['spacing']!r}") from error
     return entry

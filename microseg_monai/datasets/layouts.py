@@ -131,4 +131,4 @@ def _add_spacing(dataset: Dataset, folder: Path) -> None:
     if path := _child(folder, "spacing.csv"):
         table = read_spacing_table(path)
         for cases in dataset.parts.values():
-            cases[:] = [{"spacing": table.get([case_name(case)]), **case} for case in cases]
+            cases[:] = [{"spacing": table.get([case_name(case), Path(case["image"])]), **case} for case in cases]

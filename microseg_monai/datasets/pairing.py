@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from microseg_monai.core.errors import InputError
-from microseg_monai.io.case_tables import case_key
 from microseg_monai.io.formats import is_image
+from microseg_monai.io.per_case import case_key
 
 _ROLE_WORDS = re.compile(
     r"(?<![a-z])(non[-_ ]?expert|expert|annotations?|masks?|labels?|seg(mentation)?|gt|pred(iction)?"

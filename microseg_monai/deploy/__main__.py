@@ -1,7 +1,6 @@
 """`python -m microseg_monai.deploy`: with the SDK's own options and environment, as in a packaged application."""
 
 import logging
-import os
 import sys
 from pathlib import Path
 
@@ -22,8 +21,7 @@ def main() -> None:
         study, output, model = (
             Path(getattr(given, name) or getattr(environment, name)) for name in ("input", "output", "model")
         )
-        profile = os.environ.get("MICROSEG_PROFILE")
-        run_application(study, output, _unwrap(model), geometry={"profile": profile} if profile else None)
+        run_application(study, output, _unwrap(model))
     except (MicrosegError, OSError) as error:
         sys.exit(f"Error: {plain_message(error)}")
 

@@ -1,49 +1,15 @@
 """The tables that users bring: angles per frame, and spacing or PSA per case."""
 
 import re
-import unicodedata
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from microseg_monai.core.errors import InputError
 from microseg_monai.core.files import Location
 from microseg_monai.core.geometry import Spacing
-from microseg_monai.io.formats import stem
+from microseg_monai.io.per_case import PerCase, per_case
 from microseg_monai.io.tables import Row, Table, read_table
 
-Value = TypeVar("Value")
-
-_CASE_TITLE = r"case|file|name|image|scan|source|patient|series|\bid\b"
 _SPACING_TITLE = r"spacing|pixel|resolution|(row|col(umn)?)[ _]*\(?mm"
-
-
-def case_key(name: str) -> str:
-    """Names match whatever their folder, suffix and letter case. An ID such as 2024/0042 is not a path."""
-    name = name.strip()
-    if stem(name) != name or re.match(r"[/\\~.]|[A-Za-z]:", name):
-        name = stem(re.split(r"[/\\]", name.rstrip("/\\"))[-1])
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-@dataclass(frozen=True)
-class PerCase(Generic[Value]):
-    path: Location
-    values: dict[str, Value]
-    lists_patient_ids: bool
-
-    def keys_of(self, names: Iterable[str], patient_id: str = "") -> list[str]:
-        """A table of patient IDs is not matched against folders, which are often just numbered."""
-        names = [patient_id] if patient_id and self.lists_patient_ids else names
-        return [key for key in dict.fromkeys(map(case_key, names)) if key in self.values]
-
-    def get(self, names: Iterable[str], patient_id: str = "") -> Value | None:
-        """The value under any of a case's names."""
-        found = {key: self.values[key] for key in self.keys_of(names, patient_id)}
-        if len(set(found.values())) > 1:
-            raise InputError(f"{self.path}: rows {' and '.join(found)} name one case, with different values")
-        return next(iter(found.values()), None)
 
 
 def read_spacing_table(path: Path) -> PerCase[Spacing]:
@@ -62,7 +28,7 @@ def read_spacing_table(path: Path) -> PerCase[Spacing]:
             raise row.error(f"{row.text(rows[0])} is not a pixel's size in millimetres")
         return steps
 
-    return _per_case(table, rows + across, spacing)
+    return per_case(table, rows + across, spacing)
 
 
 def read_psa_table(path: Path) -> PerCase[float]:
@@ -77,7 +43,7 @@ def read_psa_table(path: Path) -> PerCase[float]:
             raise row.error("PSA cannot be negative")
         return row.number(column)
 
-    return _per_case(table, [column], psa)
+    return per_case(table, [column], psa)
 
 
 def read_angles(path: Location) -> list[float]:
@@ -106,18 +72,3 @@ def _only_column(table: Table, candidates: list[int], title: str) -> int:
     if not table.header and not any(any(row.cells[2:]) for row in table.rows):
         return 1
     raise InputError(f"{table.rows[0].path}: needs a column of case names, and exactly one headed {title}")
-
-
-def _per_case(table: Table, value_columns: list[int], read: Callable[[Row], Value]) -> PerCase[Value]:
-    others = [index for index, title in enumerate(table.header) if title and index not in value_columns]
-    named = [index for index in table.columns("^case$") + table.columns(_CASE_TITLE) if index in others]
-    name_column = (named or others or [0])[0]
-    values: dict[str, Value] = {}
-    for row in table.rows:
-        if any(row.text(column) for column in value_columns):
-            name, value = row.text(name_column), read(row)
-            if not name or name_column in value_columns:
-                raise row.error("has no case name")
-            if values.setdefault(case_key(name), value) != value:
-                raise row.error(f"{name} is listed twice, with different values")
-    return PerCase(table.rows[0].path, values, name_column in table.columns("patient.?id|mrn"))

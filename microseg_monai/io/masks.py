@@ -14,7 +14,7 @@ from microseg_monai.io.nifti import PLACEHOLDER_AFFINE, is_placed, write_nifti
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.io.pictures import write_picture
 from microseg_monai.io.scans import load_scan, only_scan
-from microseg_monai.io.search import ScanSource
+from microseg_monai.io.search import MASK_FILES, RESULT_FILE, ScanSource
 from microseg_monai.io.sidecars import read_settings, sidecar_of, write_sidecar, written_index
 from microseg_monai.io.stored import StoredImage
 
@@ -83,7 +83,9 @@ def scan_of_mask(scan: PathLike, mask: Path, options: GeometryOptions) -> tuple[
 
 
 def _settings_beside(mask: Path) -> GeometrySettings | None:
-    return read_settings(sidecar_of(mask)) if sidecar_of(mask).is_file() else None
+    """A correction that is saved in a result's folder under a new name shares the sidecar of the mask there."""
+    originals = [mask, mask.with_name(MASK_FILES[0])] if mask.with_name(RESULT_FILE).is_file() else [mask]
+    return next((read_settings(path) for path in map(sidecar_of, originals) if path.is_file()), None)
 
 
 def _size(frames: np.ndarray) -> str:

@@ -1,7 +1,6 @@
 """The PSA option: one value, or a table with one per case."""
 
 import math
-from collections.abc import Iterable
 from pathlib import Path
 
 from microseg_monai.core.errors import InputError
@@ -27,17 +26,3 @@ class PsaOption:
 
     def of(self, source: ScanSource) -> float | None:
         return self.table.get(source.aliases, source.patient_id) if self.table else self.value
-
-    def refuse_shared_rows(self, sources: Iterable[ScanSource]) -> None:
-        """A row may serve several scans only if their tags say that they are one patient's."""
-        if self.table is None:
-            return
-        users: dict[str, ScanSource] = {}
-        for source in sources:
-            for key in self.table.keys_of(source.aliases, source.patient_id):
-                other = users.setdefault(key, source)
-                if other is not source and not (source.patient_id and source.patient_id == other.patient_id):
-                    raise InputError(
-                        f"{self.table.path}: the row {key!r} fits both {other} and {source}; "
-                        "name them by PatientID, or rename one"
-                    )

@@ -50,12 +50,19 @@ class _Resolver:
             return values, f"DICOM {name}"
         return None, ""
 
+    def stack_positions(self, count: int) -> Any:
+        step = self.pick("slice_spacing_mm")
+        positions = self.pick("slice_positions_mm", self.evidence.stack_positions, self.evidence.stack_source)
+        if step and (positions is None or self.sources["slice_spacing_mm"] != PROFILE):
+            self.sources["slice_positions_mm"] = self.sources["slice_spacing_mm"]
+            positions = step * np.arange(count)
+        self.sources.pop("slice_spacing_mm", None)
+        return positions
+
     def kind_and_positions(self, count: int) -> tuple[Any, Any]:
         evidence, kind = self.evidence, self.pick("kind")
         if kind == "stack":
-            if step := self.pick("slice_spacing_mm"):
-                return kind, step * np.arange(count)
-            return kind, self.pick("slice_positions_mm", evidence.stack_positions, evidence.stack_source)
+            return kind, self.stack_positions(count)
         angles, angle_source = self.tagged_angles()
         if kind is None and evidence.micro_ultrasound and angles is not None:
             kind, self.sources["geometry"] = "fan", "a micro-ultrasound series with a varying angle tag"

@@ -18,6 +18,7 @@ from microseg_monai.io.sidecars import FOLDER_SIDECAR, sidecar_of
 RESULT_FILE = "result.json"
 REPLACING_FILE = ".replacing.json"
 WORKSPACE_FILE = "microseg-labels.json"
+MASK_FILES = ("mask.nii.gz", "mask.png")
 _OTHER_MODALITIES = {"CT", "MR", "PT", "NM", "CR", "DX", "MG", "XA", "RF"}
 
 
@@ -62,10 +63,10 @@ class ScanSource:
         return [str(file.header.get("SOPInstanceUID", "")) for file in self.files for _ in range(file.frame_count)]
 
     @property
-    def aliases(self) -> list[str]:
+    def aliases(self) -> list[str | Path]:
         """Every name under which a user's table may list it."""
         series = str(self.files[0].header.get("SeriesInstanceUID") or "") if self.files else ""
-        return [name for name in (self.name, self.path.absolute().name, series, self.patient_id) if name]
+        return [self.path, *filter(None, (self.name, self.path.absolute().name, series, self.patient_id))]
 
 
 @dataclass
@@ -135,7 +136,7 @@ def files_under(root: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(root, followlinks=True):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         real = os.path.realpath(folder)
-        is_result = REPLACING_FILE in names or (RESULT_FILE in names and {"mask.nii.gz", "mask.png"} & set(names))
+        is_result = REPLACING_FILE in names or (RESULT_FILE in names and set(MASK_FILES) & set(names))
         if real in visited or is_result or WORKSPACE_FILE in names:
             folders.clear()
         else:

@@ -8,7 +8,7 @@ from microseg_monai.core.errors import OutputError, reading
 from microseg_monai.core.files import refuse_unless_ours, write_text
 from microseg_monai.io.search import RESULT_FILE, ScanSource
 from microseg_monai.io.tables import write_table
-from microseg_monai.reports.case_folder import stored_summary
+from microseg_monai.reports.case_folder import mask_was_edited, stored_summary
 from microseg_monai.reports.pages import index_page
 
 _COPIED = (
@@ -59,12 +59,14 @@ class BatchFolder:
         return name
 
     def add(self, name: str, summary: dict[str, Any]) -> None:
+        flags = [flag["code"] for flag in summary["flags"]]
+        flags += ["mask_edited_since"] * mask_was_edited(self.path / name, summary)
         self.rows[name] = {
             "case": name,
             "status": "done",
             **{key: summary[key] for key in _COPIED},
             "geometry": summary["geometry"]["kind"],
-            "flags": " ".join(flag["code"] for flag in summary["flags"]),
+            "flags": " ".join(flags),
             **{key: summary["model"][key] for key in ("weights_sha256", "notice")},
         }
 

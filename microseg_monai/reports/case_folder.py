@@ -12,7 +12,7 @@ from microseg_monai.fan.surface import surface
 from microseg_monai.io.masks import write_mask
 from microseg_monai.io.nifti import write_nifti
 from microseg_monai.io.pictures import write_picture
-from microseg_monai.io.search import REPLACING_FILE, RESULT_FILE
+from microseg_monai.io.search import MASK_FILES, REPLACING_FILE, RESULT_FILE
 from microseg_monai.io.stl import write_stl
 from microseg_monai.reports.dicom_export import write_dicom
 from microseg_monai.reports.pages import case_page
@@ -20,11 +20,17 @@ from microseg_monai.reports.pictures import preview
 from microseg_monai.results import Result
 
 # What people edit. `result.json` lists each file that we wrote, with a hash for these.
-_EDITABLE = ("mask.nii.gz", "mask.png", "mask.geometry.json", "reconstruction_mask.nii.gz", "gland.stl")
+_EDITABLE = (*MASK_FILES, "mask.geometry.json", "reconstruction_mask.nii.gz", "gland.stl")
 
 
 def stored_summary(folder: Path) -> dict[str, Any]:
     return _read(folder / RESULT_FILE)
+
+
+def mask_was_edited(folder: Path, summary: Mapping[str, Any]) -> bool:
+    """If so, the summary's figures are not that mask's."""
+    masks = (folder / name for name in MASK_FILES if name in summary["files"])
+    return any(path.is_file() and file_sha256(path) != summary["files"][path.name] for path in masks)
 
 
 def _read(path: Path) -> dict[str, Any]:

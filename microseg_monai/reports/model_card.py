@@ -13,8 +13,8 @@ Trained with microseg-monai. For research only: this is not a medical device.
 |---|---|
 {rows}
 
-`configs/train.yaml` is the whole recipe. The weights are the last epoch's. A validation score is taken on
-held-out patients at the network's resolution; measure accuracy on a test set with `microseg evaluate`.
+{origin}
+Measure accuracy on a test set with `microseg evaluate`.
 
 ```bash
 microseg segment SCAN --model THIS_FOLDER --output results
@@ -22,6 +22,10 @@ microseg segment SCAN --model THIS_FOLDER --output results
 
 A bundle's config is code: run only bundles that you trust.
 """
+_TRAINED = """\
+`configs/train.yaml` is the whole recipe. The weights are the last epoch's. A validation score is taken on
+held-out patients at the network's resolution."""
+_JOINED = "It averages its members, which are listed by their weights' hashes. Their own cards give their recipes."
 
 
 def model_card(network: str, description: Description) -> str:
@@ -29,6 +33,7 @@ def model_card(network: str, description: Description) -> str:
     shown = {key: f"{value:.4g}" if isinstance(value, float) else value for key, value in settings.items()}
     return _CARD.format(
         network=network,
+        origin=_JOINED if "members" in description.training else _TRAINED,
         notice=f"\n**{PHANTOM_NOTICE}**\n" if description.trained_on_phantoms else "",
         rows="\n".join(f"| {key.replace('_', ' ')} | {value} |" for key, value in shown.items()),
     )

@@ -18,11 +18,13 @@ def case_line(result: Mapping[str, Any]) -> str:
 
 def scan_lines(scan: Mapping[str, Any]) -> list[str]:
     geometry = scan["geometry"]
-    span, spacing, box = geometry["angle_range_deg"], geometry["spacing_mm"], geometry["tissue_box"]
+    spacing, box = geometry["spacing_mm"], geometry["tissue_box"]
+    span = geometry["angle_range_deg"] or geometry["position_range_mm"]
+    positions = "slice_positions_mm" if geometry["kind"] == "stack" else "angles_deg"
     values = {
         "geometry": geometry["kind"],
         "spacing_mm": "{:.6g} (row) × {:.6g} (column)".format(*spacing) if spacing else "unknown",
-        "angles_deg": "{:g} to {:g}".format(*span) if span else "unknown",
+        positions: "{:g} to {:g}".format(*span) if span else "unknown",
         "probe_radius_mm": geometry["probe_radius_mm"],
         "probe_side": geometry["probe_side"],
         "tissue_box": "rows {top} to {bottom}, columns {left} to {right}".format(**box),

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -56,7 +56,7 @@ class Runtime:
     @contextmanager
     def own_the_cores(self) -> Iterator[None]:
         """torch's threads spin after each resize, which would halve the speed of OpenVINO's."""
-        with _ONE_AT_A_TIME:
+        with _ONE_AT_A_TIME if self.name == "openvino" else nullcontext():
             threads = torch.get_num_threads()
             torch.set_num_threads(1 if self.name == "openvino" else threads)
             try:

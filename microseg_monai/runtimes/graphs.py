@@ -23,7 +23,7 @@ def graphed(network: nn.Module, example: Tensor) -> Callable:
     warnings.filterwarnings("ignore", "The AccumulateGrad node's stream does not match")
     # Capturing runs the network, which must leave no trace in its statistics or in the random stream.
     buffers = [buffer.clone() for buffer in network.buffers()]
-    with torch.random.fork_rng([example.device]):
+    with torch.cuda.device(example.device), torch.random.fork_rng([example.device]):
         replay = torch.cuda.make_graphed_callables(_Outputs(network), (example.clone(),), allow_unused_input=True)
     for buffer, saved in zip(network.buffers(), buffers, strict=True):
         buffer.copy_(saved)

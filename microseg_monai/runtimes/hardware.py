@@ -8,9 +8,11 @@ from microseg_monai.core.errors import InputError
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
-    """`auto` is this process's GPU if there is one, else the CPU."""
+    """`cuda` is this process's GPU. `auto` is that if there is one, else the CPU."""
     if name == "auto":
-        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cuda":
+        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
     try:
         device = torch.device(name)
     except RuntimeError:

@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 from microseg_monai.core.errors import OutputError
 from microseg_monai.core.files import write_json, write_text
@@ -42,12 +43,13 @@ def run_demo(output: Path, epochs: int = 14) -> Path:
         write_phantom_case(output / "phantoms", make_phantom(seed, frames=14))
     unseen = make_phantom(_UNSEEN_SEED, frames=100, shape=(480, 684))
     write_phantom_series(output / "sweep", unseen.scan)
-    write_json(output / "profile.json", {"positive_angles_towards": "right", "columns_towards": "head"})
+    geometry = {"profile": output / "profile.json"}
+    write_json(geometry["profile"], {"positive_angles_towards": "right", "columns_towards": "head"})
 
     logger.info("Training the lite network from scratch")
-    train(output / "phantoms", output / "model", "lite", epochs=epochs, pretrained="none", overwrite=True)
+    settings: dict[str, Any] = {"epochs": epochs, "pretrained": "none", "geometry": geometry, "overwrite": True}
+    train(output / "phantoms", output / "model", "lite", **settings)
 
-    geometry = {"profile": output / "profile.json"}
     (case,) = segment_all(output / "sweep", output / "model", output / "results", geometry=geometry)
     truth, found = unseen.gland.volume_ml, stored_summary(case)["volume_ml"]
     logger.info("The phantom's true volume is %.1f ml%s", truth, f" (error {found / truth - 1:+.1%})" if found else "")

@@ -6,7 +6,8 @@ from typing import Any
 
 from microseg_monai.core.errors import InputError
 from microseg_monai.core.files import PathLike
-from microseg_monai.scoring import Scoring, StoredPredictions
+from microseg_monai.scoring import Scoring
+from microseg_monai.stored_predictions import StoredPredictions
 
 
 def evaluate(
@@ -25,6 +26,8 @@ def evaluate(
         settings: as for `Segmenter`.
     """
     if predictions and not model:
+        if given := [name for name, value in settings.items() if value is not None]:
+            raise InputError(f"Stored masks are scored as they are; {', '.join(given)} would need a model")
         return Scoring(geometry, label).dataset(data, StoredPredictions(Path(predictions), label), output)
     if predictions or not model:
         raise InputError("Give either --model or --predictions")

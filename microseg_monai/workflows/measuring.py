@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from microseg_monai.core.errors import InputError
 from microseg_monai.core.files import PathLike
 from microseg_monai.fan.measure import measure
 from microseg_monai.io.masks import read_mask, scan_of_mask
@@ -20,5 +21,7 @@ def measure_mask(
     """What `microseg measure` prints. Geometry that `segment` was given is found in the mask's sidecar."""
     psa_option = PsaOption(psa)
     source, sweep = scan_of_mask(scan, Path(mask), GeometryOptions(**geometry))
-    measured = measure(sweep, read_mask(Path(mask), sweep, label), psa_option.of(source))
+    if (value := psa_option.of(source)) is None and psa_option.table:
+        raise InputError(f"{psa}: has no row for {source}")
+    measured = measure(sweep, read_mask(Path(mask), sweep, label), value)
     return measured.summary() | sweep.summary()

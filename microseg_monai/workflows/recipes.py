@@ -1,6 +1,7 @@
 """Assembling a train config, and running it."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -13,7 +14,9 @@ from microseg_monai.components.bundle_output import portable
 from microseg_monai.components.distributed import is_launched
 from microseg_monai.core.errors import InputError, OutputError, WeightsError, unwrapped
 from microseg_monai.core.files import PathLike, file_sha256, short_hash
+from microseg_monai.core.shipped import bundles_folder
 from microseg_monai.io.options import GeometryOptions
+from microseg_monai.runtimes.hardware import pick_device
 from microseg_monai.weights.model import WEIGHTS_IN_BUNDLE, read_checkpoint, weights_file
 
 
@@ -30,7 +33,23 @@ def train_config(files: Sequence[Path], data: PathLike, output: PathLike, settin
     """Under `torchrun`, it is the config for several processes."""
     places = {"dataset_dir": Path(data), "bundle_root": Path(output)}
     several = [shipped_configs("microsegnet") / "multi_gpu_train.yaml"] * is_launched()
-    return parse_config([*files, *several], {**settings, **places})
+    parser = parse_config([*files, *several], {**settings, **places})
+    if settings.get("device"):
+        parser["device"] = pick_device(settings["device"])
+    _refuse_unused_ids(files, parser)
+    return parser
+
+
+def _refuse_unused_ids(files: Sequence[Path], parser: ConfigParser) -> None:
+    """A misspelt setting in an overlay would otherwise train the unchanged recipe."""
+    known, text = {"imports", "_meta_"}, repr(parser.get())
+    for file in files:
+        ids = ConfigParser.load_config_file(file)
+        if file == files[0] or file.is_relative_to(bundles_folder()):
+            known.update(ids)
+        for name in ids:
+            if name.isidentifier() and name not in known and not re.search(rf"[@%]{name}\b", text):
+                raise InputError(f"{file}: there is no setting named {name}, and nothing refers to it")
 
 
 def finetuning_config(model: PathLike, data: PathLike, output: PathLike, settings: Mapping[str, Any]) -> ConfigParser:

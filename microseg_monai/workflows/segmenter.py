@@ -8,8 +8,9 @@ import numpy as np
 from monai.utils import ensure_tuple
 
 from microseg_monai.components.pipeline import inference_config, open_pipeline
-from microseg_monai.core.errors import unwrapped
+from microseg_monai.core.errors import InputError, unwrapped
 from microseg_monai.core.files import PathLike
+from microseg_monai.core.scan import Scan
 from microseg_monai.core.tissue import is_blank
 from microseg_monai.io.psa import PsaOption
 from microseg_monai.io.scans import ScanLike
@@ -25,19 +26,22 @@ class Segmenter:
     """
 
     def __init__(self, model: PathLike, **settings: Any) -> None:
-        self.pipeline = open_pipeline(model, **settings)
+        if "psa" in settings:
+            raise InputError("PSA belongs to a scan: give it to `segment`")
+        self.pipeline, self._has_geometry = open_pipeline(model, **settings), bool(settings.get("geometry"))
 
     def segment(self, scan: ScanLike, psa: float | None = None) -> Result:
         """`scan` is a `Scan`, a path, or a grey array of (frames, rows, columns) or (rows, columns)."""
+        if self._has_geometry and isinstance(scan, Scan):
+            raise InputError("A Scan keeps the geometry that it was read with: give the options to `read_scan`")
         return self.pipeline(scan, PsaOption(psa).value)
 
     def segment_frame(self, frame: np.ndarray) -> np.ndarray:
         """The mask of one live (rows, columns) frame, from a single view and cleaned on its own."""
         result = self.pipeline(frame, live=True)
         mask = result.mask.reshape(frame.shape)
-        return (
-            np.zeros_like(mask) if is_blank(result.scan.frames[0]) else mask
-        )  # a network may find a gland even in nothing
+        # A network may find a gland even in nothing.
+        return np.zeros_like(mask) if is_blank(result.scan.frames[0]) else mask
 
 
 def segment_all(scans: PathLike | Sequence[PathLike], model: PathLike, output: PathLike, **settings: Any) -> list[Path]:

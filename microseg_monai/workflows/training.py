@@ -7,7 +7,7 @@ from typing import Any
 
 from monai.bundle import ConfigParser
 
-from microseg_monai.components.bundle_output import check_bundle_folder
+from microseg_monai.components.bundle_output import CROSS_VALIDATION, check_bundle_folder
 from microseg_monai.components.distributed import joined_ranks
 from microseg_monai.components.pipeline import open_pipeline
 from microseg_monai.components.scoring import ModelPredictions
@@ -60,7 +60,7 @@ def _fold_folder(output: Path, fold: int) -> Path:
 def _cross_validate(config_of: Callable[[int], ConfigParser], output: Path) -> None:
     first = config_of(0)
     dataset, folds = open_dataset(first["dataset_dir"]), range(first["folds"])
-    members, scores = [_fold_folder(output, fold) for fold in folds], output / "cross_validation"
+    members, scores = [_fold_folder(output, fold) for fold in folds], output / CROSS_VALIDATION
     with unwrapped():
         held_out = [config_of(fold).get_parsed_content("split").validation for fold in folds]
     if sum(map(len, held_out)) != len(dataset.train):

@@ -5,16 +5,32 @@ bundle_root: trained/microsegnet
 checkpoint: "@bundle_root"
 label: null
 geometry: {} # as in {spacing: 0.04} or {spacing: spacing.csv}
-precision: auto
-exact_paper: false
-cleanup: true
+
+# As in inference.yaml, whose values stand where these are null.
+device: null
+precision: null
+runtime: null
+calibration: null
+batch_size: null
+fast: null
+exact_paper: null
+cleanup: null
+tta: null
+resolution: null
 
 pipeline:
   _target_: microseg_monai.components.open_pipeline
   model: "@checkpoint"
+  device: "@device"
   precision: "@precision"
+  runtime: "@runtime"
+  calibration: "@calibration"
+  batch_size: "@batch_size"
+  fast: "@fast"
   exact_paper: "@exact_paper"
   cleanup: "@cleanup"
+  tta: "@tta"
+  resolution: "@resolution"
 evaluator:
   _target_: microseg_monai.components.Scorer
   dataset_dir: "@dataset_dir"

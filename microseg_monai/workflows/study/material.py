@@ -17,6 +17,7 @@ class TestSet:
     """`is_published` if the papers' figures are for this very set."""
 
     name: str
+    part: str
     title: str
     path: Path
     cases: list[Case]
@@ -50,16 +51,13 @@ def gather(data: PathLike, output: Path, external: PathLike | None, holdout: flo
         training, validation = output / "runs" / f"training-{digest_of(train, True)[:12]}.json", []
         write_json(training, {"training": list(map(_absolute, train))})
     is_public = not held_out and all(case.get("public") for case in test)
-    tests = [
-        TestSet("test", title, dataset.path, test, digest_of(test, True), is_public, dataset.leaks() * (not held_out))
-    ]
+    part, notices = ("held-out", []) if held_out else ("test", dataset.leaks())
+    tests = [TestSet("test", part, title, dataset.path, test, digest_of(test, True), is_public, notices)]
     if external:
         other = open_dataset(external)
         cases = [case for part in other.parts.values() for case in part]
-        is_cch = "cch" in other.path.resolve().name.lower()
-        tests.append(
-            TestSet("external", "The external set", other.path, cases, digest_of(cases, True), is_public and is_cch, [])
-        )
+        is_cch, digest = is_public and "cch" in other.path.resolve().name.lower(), digest_of(cases, True)
+        tests.append(TestSet("external", "external", "The external set", other.path, cases, digest, is_cch, []))
     return Material(training, digest_of(train + validation), tests)
 
 

@@ -92,7 +92,7 @@ class _Runner:
         # Geometry options describe the main dataset. An external one brings its own.
         self.scorings = [
             Scoring(settings.get("geometry"), settings.get("label"), pictures=True),
-            Scoring(pictures=True),
+            Scoring({"profile": False}, pictures=True),
         ]
 
     def check(self, runs: Sequence[_Run]) -> None:
@@ -160,7 +160,7 @@ def _score(run: _Run, test: TestSet, scoring: Scoring, predictions: ModelPredict
     if path.is_file() and (record := json.loads(path.read_bytes()))["run_id"] == run_id:
         return record
     scored = scoring.cases(test.cases, predictions, test.path)
-    summary = scoring.report(run.folder / test.name, scored, predictions.describe() | {"part": test.name})
+    summary = scoring.report(run.folder / test.name, scored, predictions.describe() | {"part": test.part})
     model, progress = pipeline.model, read_progress(run.folder / "model" / "logs")
     record = _record(scored) | network_cost(model.network, model.description.sampling.window)
     record |= {"run_id": run_id, "seed": run.seed, "epochs": model.description.training["epochs"]}

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from microseg_monai import read_scan
+from microseg_monai import measure_mask, read_scan
 from microseg_monai.io.dicom.phantom_series import phantom_datasets
 from tests.helpers import (
     load_nifti,
@@ -196,6 +196,16 @@ def test_measure_keeps_segments_geometry_and_refuses_what_does_not_belong(model,
     sidecar = read_json(case / "mask.geometry.json")
     write_json(case / "mask.geometry.json", sidecar | {"source_uids": ["1.2.3"] * 48})
     assert "another sweep" in microseg("measure", case / "frames.nii.gz", "--mask", case / "mask.nii.gz", status=1)
+
+
+def test_a_corrected_profile_replaces_the_one_that_a_result_was_made_with(model, sweep, tmp_path):
+    site = write_json(tmp_path / "site.json", {"probe_radius_mm": 25})
+    microseg("segment", sweep, "--model", model, "--output", tmp_path / "out", "--profile", site)
+    case = only_case(tmp_path / "out")
+    write_json(site, {"probe_radius_mm": 11})
+    for scan in (sweep, case / "frames.nii.gz"):
+        measured = (measure_mask(scan, case / "mask.nii.gz", profile=profile) for profile in (None, site))
+        assert [each["geometry"]["probe_radius_mm"] for each in measured] == [25, 11]
 
 
 @pytest.mark.parametrize("name", ["cases.csv", "sources.csv", "index.html", "frame/report.html"])

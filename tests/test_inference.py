@@ -17,7 +17,7 @@ from microseg_monai.runtimes.batching import Batcher
 from microseg_monai.runtimes.hardware import has_bf16
 from microseg_monai.runtimes.int8 import CarefulRunner, refuse_if_different
 from microseg_monai.runtimes.keyframes import Keyframes
-from tests.helpers import dice, noise
+from tests.helpers import dice, noise, save_nifti
 
 CPU = torch.device("cpu")
 needs_bf16 = pytest.mark.skipif(not has_bf16(CPU), reason="this CPU has no bf16")
@@ -186,6 +186,15 @@ def test_keyframes_spend_frames_on_jitter_until_the_masks_agree(jitter, most_fra
     keys = Keyframes(lambda indices: logits[list(indices)], np.linspace(-60, 60, 300))
     assert len(keys.logits) < most_frames
     assert dice(np.stack([keys[index] for index in range(300)]) > 0, logits > 0) > 0.99
+
+
+def test_calibration_scans_are_turned_like_those_to_segment(model, phantom, tmp_path):
+    frames = phantom.scan.frames[20:24]
+    upright, turned = (
+        Segmenter(model, calibration=save_nifti(tmp_path / f"{side}.nii", pixels), geometry={"probe_side": side})
+        for side, pixels in (("bottom", frames), ("top", frames[:, ::-1]))
+    )
+    assert torch.equal(*(each.pipeline.inferer.calibration.frames(None) for each in (upright, turned)))
 
 
 def test_int8_is_refused_for_its_size_even_at_a_good_dice():

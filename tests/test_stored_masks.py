@@ -2,10 +2,11 @@
 
 import shutil
 
+import nibabel
 import pytest
 import torch
 
-from tests.helpers import microseg, read_json
+from tests.helpers import load_nifti, microseg, read_json, save_nifti
 
 
 @pytest.fixture
@@ -36,6 +37,12 @@ def test_copies_of_a_scan_get_their_own_results(score, model, tiny_data, tmp_pat
     assert "keep one" in score(shutil.copytree(tiny_data, tmp_path / "third"), status=1)
     shutil.rmtree(tmp_path / "results" / "phantom_00")
     assert "2 different models" in score(tiny_data)["notices"][-1]
+
+
+def test_a_result_does_not_fit_its_scan_in_another_order(score, tiny_data):
+    path = tiny_data / "images" / "phantom_01.nii.gz"
+    save_nifti(path, load_nifti(path)[::-1], nibabel.load(path).affine)
+    assert "phantom_01.nii.gz: has no prediction" in score(tiny_data, status=1)
 
 
 def test_options_that_cannot_apply_are_refused(score, tiny_data):

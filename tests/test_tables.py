@@ -67,14 +67,27 @@ def test_patient_ids_are_matched_whole_and_never_against_folders(table):
     assert [psa.get(["2", name], name) for name in ("2019/0042", "2024/0042", "77")] == [55, None, None]
 
 
-@pytest.mark.parametrize("other", ["id", "case", "name", "scan_date"])
+@pytest.mark.parametrize("other", ["id", "name", "scan_date", "scan_no"])
 def test_patient_ids_decide_beside_any_other_column(other, table):
     psa = read_psa_table(table(f"{other},patient_id,psa\n1,B,9\n2,A,4\n"))
     assert [psa.get(["1", "A"], "A"), psa.get(["2", "B"], "B"), psa.get(["1", "C"], "C")] == [4, 9, None]
 
 
+@pytest.mark.parametrize("other", ["pathology", "series_number", "image_quality", "id"])
+def test_a_column_that_only_sounds_like_a_name_is_not_one(other, table):
+    psa = read_psa_table(table(f"{other},patient,psa\n2,1,4\n1,2,9\n"))
+    assert [psa.get(["1"]), psa.get(["2"])] == [4, 9]
+
+
+def test_a_row_that_names_a_scan_serves_no_other_and_must_be_its_patients(table):
+    psa = read_psa_table(table("case,mrn,psa\nvisit1,A,4\nvisit3,,5\n,B,6\n"))
+    assert [psa.get([f"visit{number}"], "A") for number in (1, 2, 3)] == [4, None, 5] and psa.get(["any"], "B") == 6
+    with pytest.raises(MicrosegError, match="whose PatientID is not the row's"):
+        psa.get(["visit1"], "pseudonym")
+
+
 def test_a_name_chooses_among_one_patients_rows(table):
-    psa = read_psa_table(table("id,filename,mrn,psa\n2,1.zip,A,9\n1,2.zip,A,4\n"))
+    psa = read_psa_table(table("id,name,mrn,psa\n2,1.zip,A,9\n1,2.zip,A,4\n"))
     assert [psa.get(["1"], "A"), psa.get(["2"], "A"), psa.get(["1"])] == [9, 4, 9]
     with pytest.raises(MicrosegError, match="different values"):
         psa.get(["3"], "A")

@@ -1,6 +1,8 @@
 """The frames on which int8 is calibrated."""
 
+from collections.abc import Mapping
 from itertools import cycle, product
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,14 +23,16 @@ def _spread(count: int, wanted: int) -> list[int]:
 class Calibration:
     """Without `scans`, the first scan that a model segments in int8 serves for all later runs."""
 
-    def __init__(self, scans: PathLike | None, sampling: Sampling) -> None:
+    def __init__(self, scans: PathLike | None, sampling: Sampling, geometry: Mapping[str, Any] | None = None) -> None:
+        # Angles and spacing are those of the scans to segment. Only the probe's side changes what a network sees.
+        self.options = GeometryOptions(**{key: (geometry or {}).get(key) for key in ("probe_side", "profile")})
         found = find_all([scans]).scans if scans else []
         self.sources, self.sampling = [found[index] for index in _spread(len(found), _FRAMES) if found], sampling
         states = [(source.identity, source.path.stat().st_mtime_ns) for source in self.sources]
-        self.identity = short_hash(repr((states, sampling)))
+        self.identity = short_hash(repr((states, sampling, self.sources and self.options.identity)))
 
     def frames(self, first_scan: Tensor) -> Tensor:
-        scans = (load_scan(source, GeometryOptions()) for source in self.sources)
+        scans = (load_scan(source, self.options) for source in self.sources)
         sweeps = (torch.from_numpy(scan.probe_down(scan.frames).copy()) for scan in scans)
         each, window = _FRAMES // max(len(self.sources), 1), self.sampling.window
         chosen = [sweep[_spread(len(sweep), each)].cpu() for sweep in (sweeps if self.sources else [first_scan])]

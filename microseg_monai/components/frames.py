@@ -46,18 +46,18 @@ class FrameStore:
         if not train:
             raise InputError("No dataset was given: add --dataset_dir DATA")
         self.frames: dict[str, dict[str, Tensor]] = {}
-        self.fingerprints: dict[str, str] = {}
+        self.content_hashes: dict[str, str] = {}
         self.synthetic = False
         _, problems = try_each([*train, *validation], lambda case: self._load(case, transform), "Reading")
         raise_if_any(problems, "The dataset cannot be trained on")
         if not any(self.frames[_key(case)]["label"].any() for case in train):
             raise InputError("The dataset cannot be trained on: every training mask is empty")
-        self.training_scans = sorted({self.fingerprints[_key(case)] for case in train})
+        self.training_scans = sorted({self.content_hashes[_key(case)] for case in train})
 
     def _load(self, case: Case, transform: Callable) -> None:
         loaded = transform(case)
         self.frames[_key(case)] = {key: loaded[key] for key in _KEYS}
-        self.fingerprints[_key(case)] = loaded[SCAN_KEY].fingerprint()
+        self.content_hashes[_key(case)] = loaded[SCAN_KEY].content_hash()
         self.synthetic |= loaded[SCAN_KEY].synthetic
 
     def digest(self) -> str:

@@ -1,6 +1,6 @@
 """Slide a 2-D network along a sweep."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -50,7 +50,7 @@ class SweepInferer(Inferer):
 
     Args:
         sampling: how the network was given its frames in training.
-        calibration: the scans on which `int8` is calibrated.
+        calibration: the scans on which `int8` is calibrated. They are read with the probe's side of `geometry`.
         fast: infer key frames only, and interpolate between them by angle.
         exact_paper: the authors' test-time resizing, in float32.
         resolution: resize frames to this side, and slide the network's window over them.
@@ -69,6 +69,7 @@ class SweepInferer(Inferer):
         exact_paper: bool = False,
         resolution: int | None = None,
         tta: bool | None = None,
+        geometry: Mapping[str, Any] | None = None,
     ) -> None:
         if exact_paper:
             if fast or resolution or tta or precision not in ("auto", "fp32"):
@@ -80,7 +81,7 @@ class SweepInferer(Inferer):
         self.sampling = replace(sampling, size=resolution or sampling.size, second_view=second_view)
         self.runtime = Runtime.choose(runtime, device, precision)
         self.batcher = Batcher(batch_size or self.runtime.batch_size, self.runtime.device)
-        self.calibration = Calibration(calibration, self.sampling)
+        self.calibration = Calibration(calibration, self.sampling, geometry)
         self.fast, self.exact_paper = fast, exact_paper
         self._prepared: tuple[nn.Module, list[int], Runner] | None = None
 

@@ -19,7 +19,7 @@ class ModelPredictions:
         return self.pipeline(scan).mask
 
     def was_trained_on(self, scan: Scan) -> bool:
-        return scan.fingerprint() in self.pipeline.model.description.training_scans
+        return scan.content_hash() in self.pipeline.model.description.training_scans
 
     def describe(self) -> dict[str, Any]:
         model = self.pipeline.model.summary

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import uuid
 import zipfile
 from collections.abc import Iterator
@@ -49,7 +50,10 @@ def wait_for_disk(path: Path) -> None:
 def remove_partials(folder: Path) -> None:
     """What a killed `atomic` left behind. No other process may be writing there."""
     for path in folder.glob(".partial-*"):
-        path.unlink()
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -87,10 +87,16 @@ class Scan:
         order = self.storage.frame_order
         return pixels if order is None or self.storage.format == "dicom" else pixels[order.argsort()]
 
-    def fingerprint(self) -> str:
+    def content_hash(self) -> str:
         """Tells the same pixels under another name, or in another frame order."""
         sample = self.frames[:, ::4, ::4].sum(axis=0, dtype=np.uint32)
         return hashlib.sha256(sample.tobytes()).hexdigest()[:16]
+
+    def fingerprint(self) -> str:
+        """Equal for scans that one mask fits. DICOM frames pair by their UIDs, and all others by their order."""
+        if self.storage.format == "dicom":
+            return self.content_hash()
+        return hashlib.sha256(self.in_file_order(self.frames[:, ::4, ::4]).tobytes()).hexdigest()[:16]
 
     def digest(self) -> str:
         """Changes with any pixel, and with anything else that a result is made from."""

@@ -31,6 +31,7 @@ class GeometrySettings(BaseModel):
     slice_positions_mm: list[float] | None = None
     source_uids: list[str] | None = None
     frame_order: list[NonNegativeInt] | None = None
+    from_profile: list[str] | None = None  # these keys yield to the profile of a later run
 
     @field_validator("spacing_mm", mode="before")
     @classmethod

@@ -43,7 +43,7 @@ def check_dataset(dataset: Dataset, options: GeometryOptions, label: int | str |
         scan = labelled.scan
         return {
             "image": case["image"],
-            "fingerprint": scan.fingerprint(),
+            "content": scan.content_hash(),
             "frames": len(scan.frames),
             "frames_with_gland": int(labelled.truth.any(axis=(1, 2)).sum()),
             "with_second_reader": bool(labelled.other_readers),
@@ -61,7 +61,7 @@ def check_dataset(dataset: Dataset, options: GeometryOptions, label: int | str |
             "spacing": dict(Counter(fact["spacing"] for fact in facts)),
         }
         for fact in facts:
-            copies[fact["fingerprint"]][part] = fact["image"]
+            copies[fact["content"]][part] = fact["image"]
     findings.warnings += [
         f"{' and '.join(paths.values())} are the same scan, in {' and '.join(paths)}"
         for paths in copies.values()

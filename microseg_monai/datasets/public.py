@@ -1,12 +1,12 @@
 """The public micro-ultrasound dataset (Shao and Brisbane, Zenodo record 10475293, CC BY 4.0)."""
 
-import shutil
 import tempfile
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 from microseg_monai.core.errors import InputError, reading
-from microseg_monai.core.files import file_sha256
+from microseg_monai.core.files import file_sha256, remove_partials
 from microseg_monai.io.download import download
 
 FOLDER = "Micro_Ultrasound_Prostate_Segmentation_Dataset"
@@ -18,8 +18,9 @@ CREDIT = "Micro-Ultrasound Prostate Segmentation Dataset: Shao and Brisbane, Zen
 def download_public_dataset(output: Path, url: str = URL, sha256: str = SHA256) -> Path:
     """Returns the dataset's folder. A zip that is already in `output` is checked and used."""
     folder, archive = output / FOLDER, output / f"{FOLDER}.zip"
-    if folder.is_dir():
+    if any(folder.glob("*")):
         return folder
+    remove_partials(output)
     if not archive.is_file():
         try:
             download(url, archive, sha256)
@@ -31,5 +32,7 @@ def download_public_dataset(output: Path, url: str = URL, sha256: str = SHA256) 
         with reading(archive, "a zip"), zipfile.ZipFile(archive) as opened:
             unpacked = Path(staging, "unpacked")
             opened.extractall(unpacked)
-        shutil.move(unpacked / FOLDER if (unpacked / FOLDER).is_dir() else unpacked, folder)
+        with suppress(FileNotFoundError):
+            folder.rmdir()
+        (unpacked / FOLDER if (unpacked / FOLDER).is_dir() else unpacked).rename(folder)
     return folder

@@ -1,6 +1,7 @@
 """Load, select, segment."""
 
 import json
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from microseg_monai.core.files import PathLike
 from microseg_monai.deploy.operators import RuleCheckingSelector, SweepLoaderOperator, SweepSegmenterOperator
 from microseg_monai.io.scans import find_all
 from microseg_monai.io.search import ScanSource
+
+logger = logging.getLogger(__name__)
 
 ULTRASOUND = {"selections": [{"name": "Ultrasound", "conditions": {"Modality": "(?i)^US$"}}]}
 
@@ -42,6 +45,8 @@ class MicrosegApplication(Application):
         if not selected + damaged:
             modalities = ", ".join(sorted({source.modality or "none" for source in self.found}))
             raise InputError(f"{self.study}: has no DICOM series that the rules select. Modalities found: {modalities}")
+        if left_out := sum(bool(source.files) for source in self.found) - len(selected):
+            logger.info("Series that the rules do not select: %d", left_out)
         config, scans = inference_config(self.model, **self.settings), [{"image": each} for each in selected + damaged]
         with unwrapped():
             parts = {name: config.get_parsed_content(name) for name in ("pipeline", "overwrite", "psa", "geometry")}

@@ -63,11 +63,11 @@ def write_frames(path: Path, scan: Scan) -> None:
     write_on_grid(path, scan.frames, scan, description=PHANTOM_MARK * scan.synthetic, keep=scan.tissue)
 
 
-def write_on_grid(path: Path, pixels: np.ndarray, scan: Scan, **options: Any) -> None:
+def write_on_grid(path: Path, pixels: np.ndarray, scan: Scan, only_given: bool = False, **options: Any) -> None:
     """NIfTI on the grid of the scan's file, with a sidecar where there is geometry to keep."""
     storage, is_dicom = scan.storage, scan.storage.format == "dicom"
     if is_dicom or scan.geometry.positions is not None:
-        write_sidecar(path, scan, in_stored_order=not is_dicom)
+        write_sidecar(path, scan, in_stored_order=not is_dicom, only_given=only_given)
     write_nifti(path, scan.in_file_order(pixels), grid_affine(scan), None if is_dicom else storage.header, **options)
 
 

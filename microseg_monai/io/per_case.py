@@ -18,7 +18,12 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 
 _PATIENT_TITLE = r"patient.?id|mrn"
-_NAME_TITLES = ("^case$", "file|path|image|source|series", "case|scan", "name|patient", r"\bid\b")  # the surest first
+# Whole titles, the surest first: `pathology` is no path, and `scan_no` names no scan.
+_SCAN_TITLES = (
+    r"^case.?(name|id)?$",
+    r"^((file|folder|image|scan|source).?(name|path|id)|file|folder|path|series.?(instance.?)?uid)$",
+)
+_OTHER_TITLES = (r"^(image|scan|source|series|name|mrn|(patient|subject).?(name|id|no|number)?)$", "^id$")
 
 
 def case_key(name: str) -> str:
@@ -40,9 +45,12 @@ class _Entry(Generic[Value]):
 
 @dataclass(frozen=True)
 class PerCase(Generic[Value]):
+    """`names_scans` if a row's name is one scan's, and not just a serial number or the patient's."""
+
     path: Location
     entries: list[_Entry[Value]]
     lists_patient_ids: bool
+    names_scans: bool
 
     def get(self, names: Iterable[str | Path], patient_id: str = "") -> Value | None:
         """The value under any of a case's names."""
@@ -65,19 +73,27 @@ class PerCase(Generic[Value]):
                     )
 
     def _entries_of(self, names: Iterable[str | Path], patient_id: str) -> list[_Entry[Value]]:
-        """Where the table has patient IDs they decide, because folders are often just numbered."""
+        """A patient ID outranks a name, because folders are often just numbered."""
         keys = {name.resolve() if isinstance(name, Path) else case_key(name) for name in names}
+        named = [entry for entry in self.entries if entry.name in keys]
         if not (patient_id and self.lists_patient_ids):
-            return [entry for entry in self.entries if entry.name in keys]
+            return named
         patient = case_key(patient_id)
-        own = [entry for entry in self.entries if entry.patient == patient]
-        return [entry for entry in own if entry.name in keys] or own
+        fitting = [entry for entry in named if entry.patient in (patient, "")]
+        if self.names_scans and named and not fitting:
+            raise InputError(
+                f"{self.path}: the row {str(named[0].name)!r} names a scan whose PatientID is not the row's. "
+                "Correct it or, if the scans are pseudonymised, remove that column."
+            )
+        own = [entry for entry in self.entries if entry.patient == patient and not (self.names_scans and entry.name)]
+        return [entry for entry in fitting if entry.patient] or own or fitting
 
 
 def per_case(table: Table, value_columns: Sequence[int], read: Callable[[Row], Value]) -> PerCase[Value]:
     others = [index for index, title in enumerate(table.header) if title and index not in value_columns]
-    named = [index for title in _NAME_TITLES for index in table.columns(title) if index not in table.columns("date")]
-    name_column = ([index for index in named if index in others] or others or [0])[0]
+    titled = [index for title in (*_SCAN_TITLES, *_OTHER_TITLES) for index in table.columns(title) if index in others]
+    name_column = (titled or others or [0])[0]
+    names_scans = name_column in table.columns("|".join([*_SCAN_TITLES, "^(image|scan|source|series)$"]))
     patient_column = next(iter(table.columns(_PATIENT_TITLE)), None)
     values: dict[tuple[str | Path, str], Value] = {}
     for row in table.rows:
@@ -89,7 +105,7 @@ def per_case(table: Table, value_columns: Sequence[int], read: Callable[[Row], V
             if values.setdefault((_name_key(name, row.path), case_key(patient)), value) != value:
                 raise row.error(f"{name or patient} is listed twice, with different values")
     entries = [_Entry(*key, value) for key, value in values.items()]
-    return PerCase(table.rows[0].path, entries, patient_column is not None)
+    return PerCase(table.rows[0].path, entries, patient_column is not None, names_scans)
 
 
 def _name_key(name: str, table: Location) -> str | Path:

@@ -10,7 +10,8 @@ from microseg_monai.core.geometry import DEFAULT, Box, Geometry
 from microseg_monai.core.settings import GeometrySettings
 from microseg_monai.io.stored import Evidence
 
-OPTION, SIDECAR, MASK_SIDECAR, PROFILE = "option", "sidecar", "mask's sidecar", "site profile"
+OPTION, SPACING_TABLE, PROFILE = "option", "spacing table", "site profile"
+SIDECAR, MASK_SIDECAR = "sidecar", "mask's sidecar"
 _TAGS_AGREE_DEG = 0.05
 
 

@@ -16,7 +16,7 @@ from microseg_monai.io.dicom.pixels import decode_series
 from microseg_monai.io.formats import read_image
 from microseg_monai.io.intensity import to_uint8
 from microseg_monai.io.options import GeometryOptions
-from microseg_monai.io.resolve import MASK_SIDECAR, OPTION, PROFILE, SIDECAR, resolve_geometry
+from microseg_monai.io.resolve import MASK_SIDECAR, OPTION, PROFILE, SIDECAR, SPACING_TABLE, resolve_geometry
 from microseg_monai.io.search import Found, ScanSource, search
 from microseg_monai.io.sidecars import for_source, read_settings
 from microseg_monai.io.stored import StoredImage
@@ -89,7 +89,11 @@ def _layers(
     sidecar: GeometrySettings | None = None,
     of_mask: GeometrySettings | None = None,
 ) -> dict[str, GeometrySettings]:
-    layers = {OPTION: options.settings, "spacing table": table, SIDECAR: sidecar, MASK_SIDECAR: of_mask}
+    if options.profile:
+        sidecar, of_mask = (
+            each and each.model_copy(update=dict.fromkeys(each.from_profile or ())) for each in (sidecar, of_mask)
+        )
+    layers = {OPTION: options.settings, SPACING_TABLE: table, SIDECAR: sidecar, MASK_SIDECAR: of_mask}
     return {source: settings for source, settings in (layers | {PROFILE: options.profile}).items() if settings}
 
 

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
@@ -13,6 +14,7 @@ from microseg_monai.core.scan import Scan
 from microseg_monai.core.settings import GeometrySettings
 from microseg_monai.io.case_tables import read_angles
 from microseg_monai.io.formats import stem
+from microseg_monai.io.resolve import OPTION, PROFILE, SPACING_TABLE
 
 FOLDER_SIDECAR = "geometry.json"
 
@@ -31,25 +33,34 @@ def read_settings(path: Location) -> GeometrySettings:
     return GeometrySettings.parse(values, path)
 
 
-def write_sidecar(image: Path, scan: Scan, in_stored_order: bool = False) -> None:
-    """Describe `image`, whose frames are those of `scan`. Defaults are left out, so a profile still applies."""
+def write_sidecar(image: Path, scan: Scan, in_stored_order: bool = False, only_given: bool = False) -> None:
+    """Describe `image`, whose frames are those of `scan`. Defaults are left out, so a profile still applies.
+
+    Args:
+        only_given: leave out what the scan states itself too, so that it can still be corrected there.
+    """
     geometry, order = scan.geometry, scan.storage.frame_order
     positions = geometry.positions
     if in_stored_order and order is not None and positions is not None:
         positions = positions[order.argsort()]
+    listed = None if positions is None else positions.tolist()
     values = {
         "geometry": geometry.kind,
         "spacing_mm": geometry.spacing,
-        "angles_deg": None if positions is None else positions.tolist(),
+        "slice_positions_mm" if geometry.kind == "stack" else "angles_deg": listed,
         "probe_radius_mm": geometry.probe_radius_mm,
         "probe_side": geometry.probe_side,
         "tissue_box": geometry.tissue_box,
         "positive_angles_towards": geometry.positive_angles_towards,
         "columns_towards": geometry.columns_towards,
     }
-    known = {name: value for name, value in values.items() if geometry.sources.get(name, DEFAULT) != DEFAULT}
-    if geometry.kind == "stack":
-        known["slice_positions_mm"] = values["angles_deg"]
+    sources = {name: geometry.sources.get(name, DEFAULT) for name in values}
+    known: dict[str, Any] = {
+        name: values[name]
+        for name, source in sources.items()
+        if (source in (OPTION, SPACING_TABLE, PROFILE) if only_given else source != DEFAULT)
+    }
+    known["from_profile"] = [name for name in known if sources[name] == PROFILE] or None
     if scan.storage.instances:
         known["source_uids"] = list(scan.storage.instances)
         known["frame_order"] = scan.stored_indices.tolist()

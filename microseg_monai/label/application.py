@@ -32,14 +32,14 @@ class MicrosegApp(MONAILabelApp):
         model = self.models.pipeline.model  # wrong weights stop the app here
         self.can_train = not isinstance(model.network, Ensemble)
         cases = Cases(options.studies, options.output, GeometryOptions(**options.geometry))
-        self.store = Labels(options.output, cases)
+        self.store = Labels(options.output, cases, TRAINEE if options.trainee else EXPERT)
         self.scorer = ScoreUncertainty(self.store, self.models)
         name = "microseg-monai, for the " + ("trainee" if options.trainee else "expert")
         description = " ".join(filter(None, ["For research only.", model.summary["notice"]]))
         super().__init__(app_dir, studies, conf, name, description, __version__, list(LABEL_NAMES))
 
     def init_datastore(self) -> SweepDatastore:
-        return SweepDatastore(self.store, TRAINEE if self.options.trainee else EXPERT)
+        return SweepDatastore(self.store)
 
     def init_infers(self) -> dict[str, Any]:
         return {MODEL_NAME: Propose(self.store, self.models), TRAINEE: ShowTrainee(self.store)}

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -83,13 +84,9 @@ class Cases:
         }
         with self._open_record() as record:
             names, contents = record["names"], record["contents"]
-            gone = {contents[name]: key for key, name in names.items() if key not in by_key and name in contents}
+            _follow_moves(names, contents, {key: source for key, source in by_key.items() if not source.files})
             for key, source in by_key.items():
-                if key in names:
-                    continue
-                if gone and not source.files and (earlier := gone.pop(_content(source), None)):
-                    names[key] = names.pop(earlier)
-                else:
+                if key not in names:
                     name = source.name.strip(". ") or "scan"
                     names[key] = f"{name}-{key[:6]}" if name.casefold() in map(str.casefold, names.values()) else name
         return {names[key]: replace(source, name=names[key]) for key, source in by_key.items()}
@@ -107,8 +104,22 @@ class Cases:
             write_json(self.record, record)
 
 
+def _follow_moves(names: dict[str, str], contents: dict[str, str], files: dict[str, ScanSource]) -> None:
+    """A labelled case whose file is gone or replaced passes to an unlabelled file with its content."""
+    for key, name in list(names.items()):
+        if name in contents and (key not in files or _content(files[key]) != contents[name]):
+            unlabelled = (other for other in files if names.get(other) not in contents)
+            if heir := next((other for other in unlabelled if _content(files[other]) == contents[name]), None):
+                names[heir] = names.pop(key)
+
+
 def _content(source: ScanSource) -> str:
-    files = (file for file in (source.path, *pixel_files(source.path)) if file.is_file())
+    files = [file for file in (source.path, *pixel_files(source.path)) if file.is_file()]
+    return _digest(tuple(files), _state(files))
+
+
+@cache
+def _digest(files: tuple[Path, ...], state: str) -> str:
     return short_hash(repr(list(map(file_sha256, files))), 32)
 
 

@@ -14,14 +14,10 @@ from microseg_monai.label.viewing import file_to_show, from_viewer
 
 
 class SweepDatastore(Datastore):
-    """A case is its image's ID and its labels'.
+    """A case is its image's ID and its labels'."""
 
-    Args:
-        reader: the tag under which a submitted label is stored. 3D Slicer sends every label as the expert's.
-    """
-
-    def __init__(self, labels: Labels, reader: str) -> None:
-        self.labels, self.cases, self.reader = labels, labels.cases, reader
+    def __init__(self, labels: Labels) -> None:
+        self.labels, self.cases, self.reader = labels, labels.cases, labels.reader
         self.last_saved: dict[str, Any] = {}
 
     def name(self) -> str:

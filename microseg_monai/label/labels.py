@@ -23,8 +23,10 @@ TAGS = (EXPERT, TRAINEE, PROPOSAL)
 
 
 class Labels:
-    def __init__(self, folder: Path, cases: Cases) -> None:
-        self.folder, self.cases = folder, cases
+    """`reader` is the tag of whoever works on this server. 3D Slicer sends every label as the expert's."""
+
+    def __init__(self, folder: Path, cases: Cases, reader: str = EXPERT) -> None:
+        self.folder, self.cases, self.reader = folder, cases, reader
 
     def path(self, case: str, tag: str) -> Path | None:
         """Labels that the stock app saved, in whatever format, are found too."""
@@ -38,8 +40,9 @@ class Labels:
         earlier, path = self.path(scan.name, tag), self.folder / tag / f"{scan.name}.nii.gz"
         if earlier and tag != PROPOSAL:
             self.archive(earlier, scan.name, tag)
-        self.cases.remember_content(scan.name)
-        write_on_grid(path, mask, scan, durable=tag != PROPOSAL)
+        if tag != PROPOSAL:
+            self.cases.remember_content(scan.name)
+        write_on_grid(path, mask, scan, only_given=True, durable=tag != PROPOSAL)
         self.note(scan.name, tag, about | {"fingerprint": scan.fingerprint(), "saved": _now()}, replace=True)
 
     def remove(self, case: str, tag: str) -> None:

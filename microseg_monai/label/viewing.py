@@ -15,17 +15,22 @@ _KEPT_FILES = 8  # a full sweep's takes 300 MB
 
 def file_to_show(labels: Labels, case: str) -> Path:
     version = labels.cases.version(case)
-    path = labels.folder / "frames" / f"{case}.nii.gz"
-    if not (path.is_file() and labels.notes(case, "shown").get("version") == version):
+    path = labels.folder / "frames" / labels.reader / f"{case}.nii.gz"
+    if not (path.is_file() and labels.notes(case, _shown(labels)).get("version") == version):
         by_age = sorted(path.parent.glob("[!.]*.nii.gz"), key=lambda file: file.stat().st_mtime, reverse=True)
         for stale in (path, *by_age[_KEPT_FILES - 1 :]):
             sidecar_of(stale).unlink(missing_ok=True)
             stale.unlink(missing_ok=True)
         scan = labels.cases.read(case)
         shown = {"version": version, "fingerprint": scan.fingerprint(), "order": scan.stored_indices.tolist()}
-        labels.note(case, "shown", shown, replace=True)
+        labels.note(case, _shown(labels), shown, replace=True)
         write_frames(path, scan)
     return path.resolve()
+
+
+def _shown(labels: Labels) -> str:
+    """Each reader has a note of their own, since their servers may order a sweep differently."""
+    return f"shown to {labels.reader}"
 
 
 def to_viewer(labels: Labels, scan: Scan, mask: Mask) -> Mask:
@@ -41,7 +46,7 @@ def from_viewer(labels: Labels, scan: Scan, mask: Mask) -> Mask:
 
 def _places(labels: Labels, scan: Scan) -> np.ndarray | None:
     """The index in `scan.frames` of each DICOM frame that is shown, if those differ. Files are shown as stored."""
-    shown = labels.notes(scan.name, "shown")
+    shown = labels.notes(scan.name, _shown(labels))
     if shown and shown["fingerprint"] != scan.fingerprint():
         raise InputError(f"The scan of case {scan.name} has changed since it was opened; open it again")
     if not shown or scan.storage.format != "dicom" or shown["order"] == scan.stored_indices.tolist():

@@ -36,7 +36,7 @@ class Description:
     sampling: Sampling
     trained_on_phantoms: bool = False
     training: dict[str, Any] = field(default_factory=dict)
-    training_scans: list[str] = field(default_factory=list)  # fingerprints, to spot them in a test set
+    training_scans: list[str] = field(default_factory=list)  # content hashes, to spot them in a test set
 
 
 @dataclass(frozen=True)

@@ -33,4 +33,4 @@ def evaluate(
         raise InputError("Give either --model or --predictions")
     from microseg_monai.components import Scorer, open_pipeline  # stored masks are scored without torch
 
-    return Scorer(data, output, open_pipeline(model, **settings), geometry, label).run()
+    return Scorer(data, output, open_pipeline(model, geometry=geometry, **settings), geometry, label).run()

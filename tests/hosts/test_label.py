@@ -125,7 +125,7 @@ def test_scans_that_change_while_they_are_open(model, phantom, tmp_path):
     save_nifti(studies / "file.nii", phantom.scan.frames[20:24])
     with running(command("label", "--model", model, "--studies", studies), tmp_path) as client:
         client.ask("HEAD", "/datastore/image", params={"image": case})
-        shown = sitk.ReadImage(studies / "labels" / "frames" / f"{case}.nii.gz")
+        shown = sitk.ReadImage(studies / "labels" / "frames" / "final" / f"{case}.nii.gz")
         write_json(studies / "sweep" / "geometry.json", {"angles_deg": phantom.scan.angles[::-1].tolist()})
         assert dice(pixels(client.infer("microseg", case)[0]), phantom.truth[::-1]) > 0.9
         saved = client.save(case, phantom.truth[::-1].copy(), shown)

@@ -31,6 +31,7 @@ pipeline:
   cleanup: "@cleanup"
   tta: "@tta"
   resolution: "@resolution"
+  geometry: "@geometry"
 evaluator:
   _target_: microseg_monai.components.Scorer
   dataset_dir: "@dataset_dir"

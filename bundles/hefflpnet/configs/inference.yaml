@@ -51,6 +51,7 @@ inferer:
   exact_paper: "@exact_paper"
   resolution: "@resolution"
   tta: "@tta"
+  geometry: "@geometry"
 finishing:
   _target_: monai.transforms.Compose
   transforms:

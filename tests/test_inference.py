@@ -1,6 +1,7 @@
 """Runtimes and options against float32 in torch, on a trained model."""
 
 import os
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -12,12 +13,14 @@ import pytest
 import torch
 
 from microseg_monai import MicrosegError, Segmenter
+from microseg_monai.networks import Ensemble, HEFFLPNet, MicroSegNet
 from microseg_monai.phantom import make_phantom
 from microseg_monai.runtimes.batching import Batcher
 from microseg_monai.runtimes.hardware import has_bf16
-from microseg_monai.runtimes.int8 import CarefulRunner, refuse_if_different
+from microseg_monai.runtimes.int8 import CarefulRunner, kept_in_float, refuse_if_different
 from microseg_monai.runtimes.keyframes import Keyframes
-from tests.helpers import dice, noise, save_nifti
+from microseg_monai.runtimes.openvino import export
+from tests.helpers import SMALL, dice, noise, save_nifti
 
 CPU = torch.device("cpu")
 needs_bf16 = pytest.mark.skipif(not has_bf16(CPU), reason="this CPU has no bf16")
@@ -195,6 +198,12 @@ def test_calibration_scans_are_turned_like_those_to_segment(model, phantom, tmp_
         for side, pixels in (("bottom", frames), ("top", frames[:, ::-1]))
     )
     assert torch.equal(*(each.pipeline.inferer.calibration.frames(None) for each in (upright, turned)))
+
+
+def test_int8_finds_the_two_convolutions_after_attention_in_an_export():
+    network = Ensemble([MicroSegNet(**SMALL), HEFFLPNet(**SMALL)]).eval()
+    names = [op.get_friendly_name() for op in export(network, 224).get_ops() if op.get_type_name() == "Convolution"]
+    assert [sum(bool(re.fullmatch(pattern, name)) for name in names) for pattern in kept_in_float(network)] == [1, 1]
 
 
 def test_int8_is_refused_for_its_size_even_at_a_good_dice():

@@ -1,12 +1,15 @@
 """Quantise an export on the user's own frames, and refuse it if it changes their masks."""
 
 import logging
+import re
 from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
 
 from microseg_monai.core.errors import WeightsError
+from microseg_monai.networks.attention import TriCAFE
+from microseg_monai.networks.decoder import Decoder
 from microseg_monai.runtimes.openvino import OpenVinoRunner, export, import_openvino
 
 LEAST_DICE, LARGEST_SIZE_ERROR = 0.99, 0.01
@@ -44,11 +47,23 @@ def quantised(network: nn.Module, frames: Tensor, float_type: str) -> Any:
         nncf.Dataset([frame[None].numpy() for frame in frames]),
         subset_size=len(frames),
         model_type=nncf.ModelType.TRANSFORMER,
+        ignored_scope=nncf.IgnoredScope(patterns=kept_in_float(network), validate=False),
         # With it, the decoder moves the outline several times as far from float32's.
         advanced_parameters=nncf.AdvancedQuantizationParameters(disable_bias_correction=True),
     )
     refuse_if_different(CarefulRunner(OpenVinoRunner(model, float_type), reference)(frames) > 0, expected)
     return model
+
+
+def kept_in_float(network: nn.Module) -> list[str]:
+    """Patterns for the convolutions after a TriCAFE. Its gates are unbounded, and in eight bits the gland shrinks."""
+    return [
+        ".*" + re.escape(f"{name}.blocks.{level}.0.0/") + ".*"
+        for name, decoder in network.named_modules()
+        if isinstance(decoder, Decoder)
+        for level, skip in enumerate(decoder.skips)
+        if isinstance(skip, TriCAFE)
+    ]
 
 
 def refuse_if_different(found: Tensor, expected: Tensor) -> None:

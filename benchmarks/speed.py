@@ -39,11 +39,11 @@ def report(work: str, plain_ms: float, ours_ms: float, floor: float | None = Non
     print_row(work, f"{plain_ms:.1f}", f"{ours_ms:.2f}", f"{plain_ms / ours_ms:.1f}×", f"{floor:.2f}" if floor else "")
 
 
-def compare(work: str, plain_model: Path, ours, frames: np.ndarray, floor: float | None, rounds: int = 3) -> None:
+def compare(work: str, plain_model: Path, ours, frames: np.ndarray, floor: float | None) -> None:
     """The baseline's time per frame is constant, so it gets a sample of the frames."""
     plain = baseline.plain_network(load_network(plain_model), DEVICE)
     some = frames[:: max(len(frames) // (50 if ON_GPU else 8), 1)]
-    theirs, mine = side_by_side(partial(baseline.segment, plain, some, DEVICE), ours, rounds=rounds)
+    theirs, mine = side_by_side(partial(baseline.segment, plain, some, DEVICE), ours)
     report(work, 1e3 * theirs / len(some), 1e3 * mine / len(frames), floor)
 
 
@@ -68,7 +68,7 @@ def fast(model, scratch: Path) -> None:
             every = Segmenter(model(name)).segment(scan)
             print(f"  Dice between {name}'s neighbouring frames: {dice(every.mask[1:], every.mask[:-1]):.3f}")
         segment = partial(Segmenter(model(name), fast=True, precision=precision).segment, scan)
-        compare(f"{name}, --fast, {precision}", model("microsegnet"), segment, scan.frames, None, rounds=1)
+        compare(f"{name}, --fast, {precision}", model("microsegnet"), segment, scan.frames, None)
         result = segment()
         print(
             f"  {result.settings['frames_inferred']} of 300 frames inferred, Dice {dice(result.mask, every.mask):.4f}, "

@@ -54,6 +54,7 @@ def test_angles(text, table):
         (read_psa_table, "case,psa\na,4\nb,<0.1\n", "line 3.*'<0.1'"),
         (read_psa_table, "case,psa\na,6,5\n", "line 2.*more cells"),
         (read_psa_table, "case,psa\na,4\nA,5\n", "line 3.*twice"),
+        (read_psa_table, "no,study,psa\n1,a,4\n", "head one `case`"),
         (read_spacing_table, "case,spacing (cm)\na,0.1\n", "millimetres"),
     ],
 )
@@ -77,6 +78,10 @@ def test_patient_ids_decide_beside_any_other_column(other, table):
 def test_a_column_that_only_sounds_like_a_name_is_not_one(other, table):
     psa = read_psa_table(table(f"{other},patient,psa\n2,1,4\n1,2,9\n"))
     assert [psa.get(["1"]), psa.get(["2"])] == [4, 9]
+
+
+def test_a_serial_number_yields_to_a_name(table):
+    assert read_psa_table(table("id,Study name,psa\n1,2,4\n2,1,9\n")).get(["1"]) == 9
 
 
 def test_a_row_that_names_a_scan_serves_no_other_and_must_be_its_patients(table):

@@ -23,7 +23,11 @@ _SCAN_TITLES = (
     r"^case.?(name|id)?$",
     r"^((file|folder|image|scan|source).?(name|path|id)|file|folder|path|series.?(instance.?)?uid)$",
 )
-_OTHER_TITLES = (r"^(image|scan|source|series|name|mrn|(patient|subject).?(name|id|no|number)?)$", "^id$")
+_OTHER_TITLES = (
+    r"^(image|scan|source|series|name|mrn|(patient|subject).?(name|id|no|number)?)$",
+    r"[ _](name|id)$",
+    "^id$",
+)
 
 
 def case_key(name: str) -> str:
@@ -92,6 +96,8 @@ class PerCase(Generic[Value]):
 def per_case(table: Table, value_columns: Sequence[int], read: Callable[[Row], Value]) -> PerCase[Value]:
     others = [index for index, title in enumerate(table.header) if title and index not in value_columns]
     titled = [index for title in (*_SCAN_TITLES, *_OTHER_TITLES) for index in table.columns(title) if index in others]
+    if len(others) > 1 and not titled:
+        raise InputError(f"{table.rows[0].path}: has several columns that could name the cases; head one `case`")
     name_column = (titled or others or [0])[0]
     names_scans = name_column in table.columns("|".join([*_SCAN_TITLES, "^(image|scan|source|series)$"]))
     patient_column = next(iter(table.columns(_PATIENT_TITLE)), None)

@@ -63,6 +63,16 @@ def test_threads_may_share_a_segmenter(model, phantom):
         assert np.array_equal([result.mask for result in pool.map(segmenter.segment, sweeps)], alone)
 
 
+def test_openvino_keeps_to_the_threads_that_it_is_given():
+    code = (
+        "import torch; from microseg_monai.runtimes.openvino import OpenVinoRunner, export;"
+        "runner = OpenVinoRunner(export(torch.nn.Conv2d(1, 1, 1), 8), 'f32');"
+        "print(runner._queue('THROUGHPUT')[0].get_compiled_model().get_property('INFERENCE_NUM_THREADS'))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"OMP_NUM_THREADS": "1"})
+    assert int(printed) == 1
+
+
 def test_fast_infers_fewer_frames_of_a_dense_sweep(model):
     scan = make_phantom(51, frames=240).scan
     full, fast = (Segmenter(model, fast=fast).segment(scan) for fast in (False, True))

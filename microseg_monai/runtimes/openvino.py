@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import logging
+import os
 import shutil
 import sys
 import tempfile
@@ -23,6 +24,8 @@ from microseg_monai.networks.folding import fold
 logger = logging.getLogger(__name__)
 
 _KEPT_EXPORTS = 8  # a full-size one takes 400 MB
+# OpenVINO takes every core whatever this variable says, though torchrun and Slurm jobs rely on it. 0 is no limit.
+_THREADS = torch.get_num_threads() if "OMP_NUM_THREADS" in os.environ else 0
 
 
 def is_installed() -> bool:
@@ -100,7 +103,11 @@ class OpenVinoRunner:
     def _queue(self, goal: str) -> Any:
         if goal not in self._queues:
             openvino = import_openvino()
-            options = {"PERFORMANCE_HINT": goal, "INFERENCE_PRECISION_HINT": self.float_type}
+            options = {
+                "PERFORMANCE_HINT": goal,
+                "INFERENCE_PRECISION_HINT": self.float_type,
+                "INFERENCE_NUM_THREADS": _THREADS,
+            }
             self._queues[goal] = openvino.AsyncInferQueue(openvino.Core().compile_model(self.model, "CPU", options))
         return self._queues[goal]
 

@@ -49,6 +49,28 @@ def test_a_rerun_keeps_exactly_the_results_that_still_hold(model, scans, tmp_pat
     assert kept() == ""
 
 
+def test_moved_scans_keep_their_cases_and_a_stranger_gets_its_own(model, scans, tmp_path):
+    (scans / "sub").mkdir()
+    (scans / "b.nii").rename(scans / "sub" / "a.nii")
+    run = "--model", model, "--output", tmp_path / "out"
+    microseg("segment", scans, *run)
+    before = rows(tmp_path / "out" / "cases.csv")
+    moved = scans.rename(tmp_path / "moved")
+    assert "(done before)" in microseg("segment", moved / "sub", *run)
+    assert microseg("segment", moved, *run).count("(done before)") == 2
+    assert rows(tmp_path / "out" / "cases.csv") == before
+    assert {Path(row["source"]) for row in rows(tmp_path / "out" / "sources.csv")} == set(moved.rglob("*.nii"))
+
+    frames = load_nifti(moved / "a.nii")[:2].copy()
+    microseg("segment", save_nifti(moved / "a.nii", frames), *run)
+    assert [row["frames"] for row in rows(tmp_path / "out" / "cases.csv")] == ["2", "4"]
+    shutil.rmtree(tmp_path / "out" / "a")
+    assert "(done before)" in microseg("segment", moved / "sub", *run)
+    shutil.rmtree(moved)
+    microseg("segment", save_nifti(tmp_path / "other" / "a.nii", frames[:1]), *run)
+    assert [row["frames"] for row in rows(tmp_path / "out" / "cases.csv")] == ["1", "4"]
+
+
 def test_a_kill_at_any_step_of_replacing_a_result(model, scans, tmp_path, monkeypatch):
     scan, case = scans / "a.nii", tmp_path / "out" / "a"
     expected = load_nifti(segment_all(scan, model, tmp_path / "new", tta=False)[0] / "mask.nii.gz")

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +77,7 @@ class BatchSegmenter:
         """Returns the cases' folders. If any scan failed, raises after the rest are done."""
         with joined_ranks() as ranks:
             batch, outcomes = BatchFolder(self.output), []
-            sources = [replace(source, name=batch.claim(source)) for source in self.sources]
+            sources = batch.claim(self.sources)
             ranks.collect([])  # all must have named the cases before any writes one
             if ranks.is_first and (notice := self.pipeline.model.summary["notice"]):
                 logger.warning(notice)
@@ -116,13 +116,14 @@ class BatchSegmenter:
         if source.path.resolve().parent == folder.path.resolve():
             raise OutputError(f"{source}: lies in {folder.path}, where its results would go; choose another --output")
         psa, data = self.psa.of(source), self.pipeline.prepare(source)
-        run_id = short_hash(repr((self.pipeline.identity, data[SCAN_KEY].digest(), source.identity, psa)), 32)
+        run_id = short_hash(repr((self.pipeline.identity, data[SCAN_KEY].digest(), psa)), 32)
+        identifiers = {"source_id": source.identity, "content_id": source.content_id(), "run_id": run_id}
         if summary := folder.finished(run_id):
+            summary = folder.update(summary, identifiers)
             remarks = " (done before)" + _EDITED * mask_was_edited(folder.path, summary)
         else:
             folder.refuse_if_edited()
-            identifiers, remarks = {"source_id": source.identity, "run_id": run_id}, ""
-            summary = folder.write(self.pipeline.finish(data, psa), identifiers)
+            summary, remarks = folder.write(self.pipeline.finish(data, psa), identifiers), ""
         remarks += " (not in the PSA table)" * bool(self.psa.table and psa is None)
         with logging_redirect_tqdm():
             logger.info("%s%s", case_line(summary), remarks)

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from microseg_monai.core.errors import InputError, reading
-from microseg_monai.core.files import Location, PathLike, short_hash
+from microseg_monai.core.files import Location, PathLike, file_sha256, short_hash
 from microseg_monai.core.limits import refuse_oversized_zip
 from microseg_monai.io.dicom.files import DicomFile, is_blank, read_header
-from microseg_monai.io.formats import PICTURES, is_image, stem
+from microseg_monai.io.formats import PICTURES, is_image, pixel_files, stem
 from microseg_monai.io.sidecars import FOLDER_SIDECAR, sidecar_of
 
 # Each marks a folder as our output, which is not searched for scans.
@@ -67,6 +67,18 @@ class ScanSource:
         """Every name under which a user's table may list it."""
         series = str(self.files[0].header.get("SeriesInstanceUID") or "") if self.files else ""
         return [self.path, *filter(None, (self.name, self.path.absolute().name, series, self.patient_id))]
+
+    @property
+    def image_files(self) -> list[Path]:
+        """The file and its detached pixels, for a scan that is not DICOM."""
+        return [] if self.files else [file for file in (self.path, *pixel_files(self.path)) if file.is_file()]
+
+    def content_id(self) -> str:
+        """Unlike `identity`, it stays the same when a file is moved."""
+        if self.files or self.problem:
+            return self.identity
+        with reading(self.path, "a scan"):
+            return short_hash(repr(list(map(file_sha256, self.image_files))), 32)
 
 
 @dataclass

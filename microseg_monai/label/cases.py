@@ -12,9 +12,9 @@ from typing import Any
 from filelock import FileLock
 
 from microseg_monai.core.errors import InputError, OutputError, reading
-from microseg_monai.core.files import file_sha256, short_hash, write_json
+from microseg_monai.core.files import short_hash, write_json
 from microseg_monai.core.scan import Scan
-from microseg_monai.io.formats import is_image, pixel_files, stem
+from microseg_monai.io.formats import is_image, stem
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.io.scans import find_all, load_scan
 from microseg_monai.io.search import WORKSPACE_FILE, ScanSource, files_under
@@ -68,7 +68,7 @@ class Cases:
     def version(self, name: str) -> str:
         """Changes with the scan's files and geometry, for what is cached about it."""
         source = self.source(name)
-        files = [source.path, source.sidecar, *pixel_files(source.path), *(file.location for file in source.files)]
+        files = [source.path, source.sidecar, *source.image_files, *(file.location for file in source.files)]
         return short_hash(_state([file for file in files if isinstance(file, Path)]) + self.geometry.identity)
 
     def remember_content(self, name: str) -> None:
@@ -114,13 +114,12 @@ def _follow_moves(names: dict[str, str], contents: dict[str, str], files: dict[s
 
 
 def _content(source: ScanSource) -> str:
-    files = [file for file in (source.path, *pixel_files(source.path)) if file.is_file()]
-    return _digest(tuple(files), _state(files))
+    return _content_in_state(source, _state(source.image_files))
 
 
 @cache
-def _digest(files: tuple[Path, ...], state: str) -> str:
-    return short_hash(repr(list(map(file_sha256, files))), 32)
+def _content_in_state(source: ScanSource, state: str) -> str:
+    return source.content_id()
 
 
 def _state(files: list[Path]) -> str:

@@ -1,10 +1,15 @@
 """An output folder of many cases: their names, and the tables that list them."""
 
 import csv
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from microseg_monai.core.errors import OutputError, reading
+from microseg_monai.core.errors import InputError, OutputError, reading
 from microseg_monai.core.files import refuse_unless_ours, write_text
 from microseg_monai.io.search import RESULT_FILE, ScanSource
 from microseg_monai.io.tables import write_table
@@ -36,19 +41,42 @@ class BatchFolder:
         refuse_unless_ours(path / "sources.csv", ",".join(_SOURCE_COLUMNS) + "\r\n")
         refuse_unless_ours(path / "index.html", "(?s).*<footer>microseg-monai")
         self.rows: dict[str, dict[str, Any]] = {}
-        self.owners: dict[str, str | None] = {}
+        self.owners: dict[str, str] = {}
+        self._namesakes: dict[str, dict[str, str | None]] = defaultdict(dict)  # each earlier case's content
         for file in sorted(path.glob(f"[!.]*/{RESULT_FILE}")):
             if "source_id" in (summary := stored_summary(file.parent)):
-                self.owners[file.parent.name.casefold()] = summary["source_id"]
-                self.add(file.parent.name, summary)
+                name = file.parent.name
+                self.owners[name.casefold()] = summary["source_id"]
+                for stem in (name, re.sub(r"-[0-9a-f]{6}$", "", name)):
+                    self._namesakes[stem.casefold()][name] = summary.get("content_id")
+                self.add(name, summary)
         for row in _read_rows(path / "cases.csv"):  # what such a folder holds is of the scan as it once was
             if row["status"] == "failed" and row["case"] in self.rows:
                 self.rows[row["case"]] = {"case": row["case"], "status": "failed", "notice": None}
         self.sources = {row["source_id"]: row for row in _read_rows(path / "sources.csv")}
 
-    def claim(self, source: ScanSource) -> str:
-        """The source's name, with a suffix if another scan has it, in any letter case."""
+    def claim(self, sources: Sequence[ScanSource]) -> list[ScanSource]:
+        """The sources under their cases' names, which have a suffix if another scan has the same in any letter case."""
+        present = {source.identity for source in sources}
+        return [replace(source, name=self._claim(source, present)) for source in sources]
+
+    def _earlier_case(self, source: ScanSource, name: str, present: set[str]) -> str | None:
+        """Its own, or that of the same file from before it was moved. A second case would count the gland twice."""
+        namesakes = self._namesakes[name.casefold()]
+        owners = {case: self.owners[case.casefold()] for case in namesakes}
+        if own := next((case for case, owner in owners.items() if owner == source.identity), None):
+            return own
+        if unclaimed := {namesakes[case]: case for case, owner in owners.items() if owner not in present}:
+            with suppress(InputError):  # reading the scan will say why
+                if moved := unclaimed.get(source.content_id()):
+                    self.sources.pop(owners[moved], None)
+                    self.owners[moved.casefold()] = source.identity
+                    return moved
+        return None
+
+    def _claim(self, source: ScanSource, present: set[str]) -> str:
         name = source.name.strip(". ") or "scan"
+        name = self._earlier_case(source, name, present) or name
         if self.owners.setdefault(name.casefold(), source.identity) != source.identity:
             name = f"{name}-{source.identity[:6]}"
         self.sources[source.identity] = {

@@ -59,6 +59,12 @@ class CaseFolder:
         whole = summary.get("run_id") == run_id and all((self.path / name).is_file() for name in summary["files"])
         return summary if whole else None
 
+    def update(self, summary: dict[str, Any], identifiers: Mapping[str, str]) -> dict[str, Any]:
+        """Lets a finished result follow a scan that was moved."""
+        if (updated := summary | dict(identifiers)) != summary:
+            write_json(self.path / RESULT_FILE, updated)
+        return updated
+
     def write(self, result: Result, identifiers: Mapping[str, str]) -> dict[str, Any]:
         """Everything is made in a hidden folder first, and `result.json` is moved in last."""
         staged = self.path.with_name(f".partial-{self.path.name}")

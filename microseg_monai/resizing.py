@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from microseg_monai.core.errors import InputError
+from microseg_monai.core.threads import parallel_map
 
 Method = Literal["antialiased", "halved", "nearest"]
 
@@ -91,12 +92,16 @@ def two_views(frames: Tensor, network: Callable[[Tensor], Tensor]) -> Tensor:
 
 def native_mask(logits: Tensor, shape: tuple[int, int]) -> Tensor:
     """Resize, then threshold, so that the outline is smooth on the native grid."""
-    if not logits.is_cpu:
-        return bilinear(logits, shape) > 0
-    mask = np.empty((len(logits), 1, *shape), bool)
-    for frame, small in zip(mask, logits.numpy(), strict=True):
-        np.greater(cv2.resize(small[0], shape[::-1]), 0, out=frame[0])  # the same sums, in a third of torch's time
-    return torch.from_numpy(mask)
+    return bilinear(logits, shape) > 0
+
+
+def paint_native_masks(logits: np.ndarray, zeros: np.ndarray) -> None:
+    """`native_mask` for a CPU, into (N, rows, columns). The memory of a frame without gland is never touched."""
+
+    def paint(index: int) -> None:
+        np.greater(cv2.resize(logits[index], zeros.shape[:0:-1]), 0, out=zeros[index].view(bool))
+
+    parallel_map(paint, np.flatnonzero(logits.max(axis=(1, 2)) > 0).tolist())
 
 
 def paper_mask(logits: Tensor, shape: tuple[int, int]) -> Tensor:

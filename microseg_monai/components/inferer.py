@@ -15,7 +15,7 @@ from microseg_monai.components.calibration import Calibration
 from microseg_monai.components.distributed import is_launched
 from microseg_monai.core.errors import InputError, WeightsError
 from microseg_monai.core.files import PathLike
-from microseg_monai.resizing import Sampling, native_mask, paper_mask, two_views
+from microseg_monai.resizing import Sampling, native_mask, paint_native_masks, paper_mask, two_views
 from microseg_monai.runtimes.batching import Batcher
 from microseg_monai.runtimes.choice import Runner, Runtime
 from microseg_monai.runtimes.keyframes import Keyframes
@@ -116,7 +116,7 @@ class SweepInferer(Inferer):
     ) -> Prediction:
         runner, batcher = self._runner(network, frames), self.batcher
         slide, side = partial(WindowInferer(self.sampling.window), network=runner), self.sampling.size
-        every, shape, finite = range(len(frames)), (frames.shape[1], frames.shape[2]), []
+        every, finite = range(len(frames)), []
         kept = torch.empty((len(frames), side, side), dtype=torch.float16, device=batcher.device)
 
         def infer(batch: Tensor) -> Tensor:
@@ -129,16 +129,16 @@ class SweepInferer(Inferer):
             logits = np.empty((len(indices), side, side), np.float32)
             return batcher.fill(logits, lambda part: infer(frames[list(indices[part])])[:, 0])
 
-        def mask_of(part: slice) -> Tensor:
+        def logits_of(part: slice) -> Tensor:
             if keys is None:
                 logits = infer(frames[part])
             else:
                 logits = batcher.upload(torch.from_numpy(np.stack([keys[index] for index in every[part]]))[:, None])
             kept[part] = logits[:, 0]
-            return (paper_mask if self.exact_paper else native_mask)(logits, shape)[:, 0].view(torch.uint8)
+            return logits
 
         keys = Keyframes(infer_keys, np.arange(len(frames)) if positions is None else positions) if self.fast else None
-        mask = batcher.fill(np.empty(frames.shape, np.uint8), mask_of)
+        mask = self._masks(logits_of, frames.shape)
         if not all(finite):
             raise WeightsError(f"The network's output is not finite in {self.runtime.precision}; try --precision fp32")
         all_logits, inferred = kept.cpu().numpy(), len(frames)
@@ -146,6 +146,15 @@ class SweepInferer(Inferer):
             all_logits, inferred = all_logits[keys.nearest_keys()], len(keys.keys)
         settings = {"second_view": second_view, "frames_inferred": inferred}
         return Prediction(mask, all_logits, self.settings | settings)
+
+    def _masks(self, logits_of: Callable[[slice], Tensor], shape: torch.Size) -> np.ndarray:
+        mask, size = np.zeros(shape, np.uint8), self.batcher.size
+        if self.exact_paper or self.batcher.device.type != "cpu":
+            resize, native = paper_mask if self.exact_paper else native_mask, (shape[1], shape[2])
+            return self.batcher.fill(mask, lambda part: resize(logits_of(part), native)[:, 0].view(torch.uint8))
+        for part in (slice(start, start + size) for start in range(0, len(mask), size)):
+            paint_native_masks(logits_of(part)[:, 0].numpy(), mask[part])
+        return mask
 
     def _runner(self, network: nn.Module, frames: Tensor) -> Runner:
         # torch counts the changes to each tensor, so a network that a host retrains or reloads is noticed.

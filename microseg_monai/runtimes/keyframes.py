@@ -71,6 +71,9 @@ class Keyframes:
 
     def _refine(self, intervals: list[_Interval]) -> None:
         while worst := self._worst(intervals := [each for each in intervals if each.inner_frames]):
+            # Cores take a frame each, so an odd one out would leave a core idle.
+            if len(worst) % 2 and (others := sorted(set(intervals) - set(worst))):
+                worst.append(max(others, key=self._expected_miss))
             middles = [self._middle(start, end) for start, end, _ in worst]
             self._add(middles)
             intervals = sorted(set(intervals) - set(worst))

@@ -37,7 +37,7 @@ def shipped_configs_for(network_def: Mapping[str, Any]) -> Path:
 
 
 def parse_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> ConfigParser:
-    """Overrides that are None keep the config's value."""
+    """Overrides that are None keep the config's value, and `geometry` is merged with the config's."""
     parser = ConfigParser()
     with reading(" + ".join(map(str, files)), "a bundle config"):
         parser.read_config(list(files))
@@ -45,7 +45,8 @@ def parse_config(files: Sequence[Path], overrides: Mapping[str, Any]) -> ConfigP
         if value is not None:
             if key not in parser and "#" not in key:
                 raise InputError(f"{files[0]}: has no setting named {key}")
-            parser[key] = _as_data(key, value)
+            merged = (parser[key] or {}) | dict(value) if key == "geometry" else value
+            parser[key] = _as_data(key, merged)
     parser.set(_with_numbers(parser.get()))
     return parser
 

@@ -1,6 +1,7 @@
 """Score masks on a dataset's untouched native labels. Nothing here needs torch."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,9 +12,10 @@ from microseg_monai.core.errors import InputError, raise_if_any
 from microseg_monai.core.files import PathLike
 from microseg_monai.core.ranks import ALONE, Ranks
 from microseg_monai.core.scan import Mask, Scan
-from microseg_monai.datasets.cases import Case, load_case, patient_of
+from microseg_monai.datasets.cases import Case, load_case
 from microseg_monai.datasets.check import try_each
 from microseg_monai.datasets.layouts import open_dataset
+from microseg_monai.datasets.patients import patient_of
 from microseg_monai.fan.measure import imaged_volume_ml, measure
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.metrics.protocols import score_case
@@ -57,12 +59,13 @@ class Scoring:
         """Scores the test part, if there is one, and returns the summary."""
         dataset = open_dataset(data)
         refuse_foreign_scores(Path(output))
+        self.options.refuse_shared_rows(dataset.sources)
         part, cases = list(dataset.parts.items())[-1]
         scored = self.cases(cases, predictions, dataset.path)
         if not any(frame["truth_pixels"] for case in scored for frame in case.scores.frames):
             raise InputError(f"{dataset.path}: every mask of the {part} part is empty; check them, and --label")
         context: dict[str, Any] = predictions.describe() | {"part": part}
-        context["notices"] += dataset.leaks()
+        context["notices"] += dataset.leaks(part)
         return self.report(output, scored, context)
 
     def cases(self, cases: Sequence[Case], predictions: Predictions, source: object) -> list[ScoredCase]:
@@ -102,8 +105,9 @@ class Scoring:
 
 def _without_identifiers(cases: Sequence[ScoredCase]) -> list[ScoredCase]:
     """A patient is called after their first case, because an ID or a DICOM folder's name identifies a person."""
-    names: dict[str, str] = {}
+    uses, patients, renamed = Counter[str](), dict[str, str](), []
     for case in cases:
-        if case.patient not in names:
-            names[case.patient] = case.name if case.name not in names.values() else f"{case.name} ({len(names) + 1})"
-    return [replace(case, patient=names[case.patient]) for case in cases]
+        uses[case.name] += 1
+        name = case.name if uses[case.name] == 1 else f"{case.name} ({uses[case.name]})"
+        renamed.append(replace(case, name=name, patient=patients.setdefault(case.patient, name)))
+    return renamed

@@ -6,12 +6,12 @@ from typing import Any
 
 from microseg_monai.core.errors import InputError
 from microseg_monai.core.scan import Mask, Scan
-from microseg_monai.datasets.cases import Case
+from microseg_monai.datasets.cases import Case, read_other_mask
 from microseg_monai.datasets.pairing import MaskIndex, images_in, last_number
 from microseg_monai.io.masks import read_mask
+from microseg_monai.io.result_files import MASK_FILES, stored_summary
 from microseg_monai.io.scans import find_scans
-from microseg_monai.io.search import MASK_FILES
-from microseg_monai.reports.case_folder import mask_was_edited, stored_summary
+from microseg_monai.reports.case_folder import mask_was_edited
 
 
 class StoredPredictions:
@@ -23,6 +23,7 @@ class StoredPredictions:
         self.folder, self.label = folder, label
         self.models: dict[str, Any] = {}
         self.edited = 0
+        self.scans: dict[Path, str] = {}  # of each mask that was found by name
         self.ours: dict[str, dict[Path, Any]] = defaultdict(dict)  # by their scans' pixels, as names may repeat
         named = [(path.name, path) for path in images_in(folder)]
         for path in (path for name in MASK_FILES for path in sorted(folder.glob(f"[!.]*/{name}"))):
@@ -41,7 +42,9 @@ class StoredPredictions:
         names = Path(case["image"]).name, scan.name, Path(case["label"]).name
         if not (path := next(filter(None, map(index.find, names)), None)):
             raise InputError(f"{case['image']}: has no prediction in {self.folder}")
-        return read_mask(path, scan, self.label, trust_order=public, or_binary=True)  # --label describes the truth
+        if self.scans.setdefault(path, case["image"]) != case["image"]:
+            raise InputError(f"{path}: fits both {self.scans[path]} and {case['image']}; give each scan its own name")
+        return read_other_mask(path, case, scan, self.label)
 
     def _choose(self, results: dict[Path, Any], case: Case) -> Path:
         """Copies of one scan may have been segmented at different times, with different models."""

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from microseg_monai.datasets.cases import patient_of
+from microseg_monai import MicrosegError
+from microseg_monai.datasets.cases import digest_of, load_case
 from microseg_monai.datasets.layouts import open_dataset
 from microseg_monai.datasets.public import FOLDER
 from microseg_monai.datasets.splits import split_by_patient
+from microseg_monai.io.options import GeometryOptions
 from microseg_monai.phantom import make_phantom
-from tests.helpers import SMALL, microseg, noise, read_json, real_data, save_nifti, write_json
+from tests.helpers import SMALL, microseg, noise, read_json, save_nifti, write_json
 
 FRAMES = noise()
 MASK = (FRAMES > 128).astype(np.uint8)
@@ -55,7 +57,9 @@ def test_another_readers_masks_can_be_scored_as_predictions(public, tmp_path):
 def test_nnunet_and_decathlon_folders(tmp_path):
     for name in ("imagesTr/p_001_0000", "imagesTr/p_002", "imagesTs/p_009_0000", "labelsTr/p_001", "labelsTr/p_002"):
         save_nifti(tmp_path / f"{name}.nii.gz", MASK)
+    (tmp_path / "spacing.csv").write_text("case,spacing\np_001,0.1\n")
     dataset = open_dataset(tmp_path)
+    assert dataset.train[0]["spacing"] == (0.1, 0.1)
     assert [case["label"][-12:] for case in dataset.train] == ["p_001.nii.gz", "p_002.nii.gz"] and not dataset.test
 
 
@@ -66,13 +70,6 @@ def test_a_datalist_keeps_its_own_split(tmp_path):
     assert [cases[0]["image"] for cases in (split.train, split.validation)] == [
         str(tmp_path / "scans" / f"{name}.nii") for name in "ab"
     ]
-
-
-def test_the_split_keeps_patients_whole_and_the_test_part_out():
-    split = split_by_patient(real_data("hc18"), 0.2)
-    training, held_out = ({patient_of(case) for case in cases} for cases in (split.train, split.validation))
-    assert len(split.train) + len(split.validation) == 195 > len(training) + len(held_out)
-    assert not training & held_out and len(held_out) == round(0.2 * len(training | held_out))
 
 
 @pytest.mark.parametrize("command", [["check"], ["train", "--network", "lite", "--pretrained", "none", "--output"]])
@@ -112,3 +109,32 @@ def test_dicom_sweeps_can_be_trained_on(sweep, phantom, tmp_path):
         1,
     )
     assert read_json(tmp_path / "m" / "configs" / "metadata.json")["microseg_monai"]["trained_on_phantoms"]
+
+
+def test_a_second_reader_may_hold_the_gland_alone_and_is_never_a_lesion(tmp_path):
+    files = {"images": FRAMES, "masks": MASK + 1, "Non-Expert": MASK, "lesion_annotations": 1 - MASK}
+    for folder, pixels in files.items():
+        save_nifti(tmp_path / folder / "a.nii", pixels)
+    case = load_case(*open_dataset(tmp_path).train, GeometryOptions(), label=2)
+    assert np.array_equal(case.other_readers, [case.truth])
+
+
+def test_a_row_of_spacing_serves_one_scan_of_a_dataset(tmp_path):
+    for part in ("train", "test"):
+        save_nifti(tmp_path / part / "images" / "001.nii", FRAMES)
+    (tmp_path / "spacing.csv").write_text("case,spacing\n001,0.1\n")
+    with pytest.raises(MicrosegError, match="fits both"):
+        open_dataset(tmp_path)
+    (tmp_path / "test" / "spacing.csv").write_text("case,spacing\n001,0.2\n")
+    assert [cases[0]["spacing"][0] for cases in open_dataset(tmp_path).parts.values()] == [0.1, 0.2]
+    for command in ("check", "inspect"):
+        assert "fits both" in microseg(command, tmp_path, "--spacing", tmp_path / "spacing.csv", status=1)
+
+
+def test_a_digest_covers_the_angles_that_a_sidecar_names(tmp_path):
+    case, digests = {"image": save_nifti(tmp_path / "a.nii", FRAMES)}, set()
+    write_json(tmp_path / "a.geometry.json", {"angles_deg": "angles.csv"})
+    for step in (1, 2):
+        np.savetxt(tmp_path / "angles.csv", step * np.arange(5))
+        digests.add(digest_of([case]))
+    assert len(digests) == 2

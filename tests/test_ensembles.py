@@ -1,5 +1,7 @@
 """Folds, ensembles, the second view and uncertainty."""
 
+import shutil
+
 import cv2
 import numpy as np
 import pytest
@@ -20,7 +22,7 @@ def test_folds_keep_patients_whole_and_hold_each_out_once(tmp_path):
     assert sorted(map(len, held_out)) == [4, 4, 6] and len({case["image"] for fold in held_out for case in fold}) == 14
     write_json(datalist, [entry | {"fold": index // 10} for index, entry in enumerate(entries)])
     assert len(split_by_patient(datalist, 0, fold=1).validation) == 4
-    with pytest.raises(MicrosegError, match="leave fold 2 empty"):
+    with pytest.raises(MicrosegError, match="folds count from 0"):
         split_by_patient(datalist, 0, fold=2)
 
 
@@ -35,6 +37,8 @@ def test_cross_validation_scores_unseen_cases_and_keeps_finished_folds(tiny_data
     assert "Epoch" not in microseg(*run)
     assert "other settings or data" in microseg(*run, "--seed", 1, status=1)
     assert "holds folds" in microseg(*run[:-4], "--output", output, "--overwrite", status=1)
+    others = [shutil.copytree(output / "folds" / fold, tmp_path / fold) for fold in "01"]
+    assert "holds folds" in microseg("ensemble", *others, "--output", output, "--overwrite", status=1)
 
 
 def test_an_ensemble_of_different_networks_is_a_bundle_like_any_other(model, tiny_data, phantom, tmp_path):

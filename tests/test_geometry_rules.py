@@ -142,3 +142,14 @@ def test_a_profile_from_the_environment_yields_to_what_a_scan_or_dataset_states(
     assert read_scan(stated, slice_spacing_mm=3).geometry.positions[-1] == 12
     cases = ({"image": silent, "label": mask, "spacing": spacing} for spacing in (0.1, None))
     assert [load_case(case, GeometryOptions()).scan.spacing for case in cases] == [(0.1, 0.1), (0.5, 0.5)]
+
+
+def test_a_sidecar_above_a_zip_applies_as_it_does_above_a_folder(tmp_path):
+    shutil.make_archive(tmp_path / "study" / "sweep", "zip", save_series(tmp_path / "sweep", series()))
+    write_json(tmp_path / "study" / "geometry.json", {"probe_radius_mm": 8})
+    assert read_scan(tmp_path / "study").geometry.probe_radius_mm == 8
+
+
+def test_one_folder_may_be_given_in_two_ways(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "Scans read: 1." in microseg("inspect", "sweep", save_series(tmp_path / "sweep", series()))

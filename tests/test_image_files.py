@@ -119,6 +119,9 @@ def test_a_cropped_layered_slicer_segmentation(tmp_path):
     expected = np.zeros_like(MASK)
     expected[1:4, 5:20, 10:30] = MASK[1:4, 5:20, 10:30]
     assert np.array_equal(read_mask(path, scan, "prostate"), expected)
+    only_bladder = save_itk(tmp_path / "bladder.seg.nrrd", layers * np.uint8([1, 0]), vector=True, **tags)
+    with pytest.raises(MicrosegError, match="Bladder, Prostate"):
+        read_mask(only_bladder, scan)
 
 
 def test_a_mask_on_a_mirrored_grid_is_refused(tmp_path):

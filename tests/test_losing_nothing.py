@@ -15,7 +15,19 @@ import torch
 from microseg_monai import segment_all
 from microseg_monai.datasets.cases import digest_of
 from microseg_monai.workflows.demo import write_phantom_case
-from tests.helpers import SMALL_LITE, command, load_nifti, microseg, noise, read_json, rows, save_nifti, write_json
+from tests.helpers import (
+    SMALL_LITE,
+    command,
+    load_nifti,
+    microseg,
+    noise,
+    read_json,
+    rows,
+    save_nifti,
+    save_series,
+    write_json,
+)
+from tests.test_dicom_reading import series
 
 
 @pytest.fixture
@@ -69,6 +81,21 @@ def test_moved_scans_keep_their_cases_and_a_stranger_gets_its_own(model, scans, 
     shutil.rmtree(moved)
     microseg("segment", save_nifti(tmp_path / "other" / "a.nii", frames[:1]), *run)
     assert [row["frames"] for row in rows(tmp_path / "out" / "cases.csv")] == ["1", "4"]
+
+
+def test_a_renamed_cine_keeps_its_case(model, phantom, tmp_path):
+    cine = series()[0]
+    cine.set_pixel_data(phantom.scan.frames[20:23], "MONOCHROME2", 8)
+    folder = save_series(tmp_path / "cine", [cine], "first.dcm")
+    before = segment_all(folder, model, tmp_path / "out")
+    (folder / "first.dcm").rename(folder / "second.dcm")
+    assert segment_all(folder, model, tmp_path / "out") == before and len(rows(tmp_path / "out" / "cases.csv")) == 1
+
+
+def test_a_users_plot_is_not_deleted_by_scoring(phantom_data, tmp_path):
+    (tmp_path / "bland_altman.png").write_text("mine")
+    run = "evaluate", phantom_data, "--predictions", phantom_data / "test" / "masks", "--output", tmp_path
+    assert "not written by this command" in microseg(*run, status=1)
 
 
 def test_a_kill_at_any_step_of_replacing_a_result(model, scans, tmp_path, monkeypatch):
@@ -140,9 +167,10 @@ def test_results_and_bundles_say_what_made_them(model, scans, tmp_path):
 
 def test_a_case_that_failed_does_not_get_its_old_result_back(model, scans, tmp_path):
     run = "--model", model, "--output", tmp_path / "out"
-    microseg("segment", scans / "a.nii", *run)
-    save_nifti(scans / "a.nii", np.zeros((3, 60, 80), np.uint8))
-    microseg("segment", scans / "a.nii", *run, status=1)
+    scan = (scans / "a.nii").rename(scans / "=a.nii")  # which the table has to escape
+    microseg("segment", scan, *run)
+    save_nifti(scan, np.zeros((3, 60, 80), np.uint8))
+    microseg("segment", scan, *run, status=1)
     microseg("segment", scans / "b.nii", *run)
     assert [row["status"] for row in rows(tmp_path / "out" / "cases.csv")] == ["failed", "done"]
 

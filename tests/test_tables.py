@@ -1,11 +1,13 @@
 import csv
+from itertools import permutations
 
 import pytest
 
 from microseg_monai import MicrosegError, find_scans
 from microseg_monai.io.case_tables import read_angles, read_psa_table, read_spacing_table
 from microseg_monai.io.tables import write_table
-from tests.helpers import noise, save_nifti
+from tests.helpers import noise, save_nifti, save_series
+from tests.test_dicom_reading import series
 
 
 @pytest.fixture
@@ -54,7 +56,9 @@ def test_angles(text, table):
         (read_psa_table, "case,psa\na,4\nb,<0.1\n", "line 3.*'<0.1'"),
         (read_psa_table, "case,psa\na,6,5\n", "line 2.*more cells"),
         (read_psa_table, "case,psa\na,4\nA,5\n", "line 3.*twice"),
-        (read_psa_table, "no,study,psa\n1,a,4\n", "head one `case`"),
+        (read_psa_table, "no,study,psa\n1,a,4\n", "head the right one `file`"),
+        (read_psa_table, "id,visit_id,psa\n1,2,4\n", "'id' and 'visit_id' could each"),
+        (read_angles, "image,angle\n2,5\n1,4\n", "head it `frame`"),
         (read_spacing_table, "case,spacing (cm)\na,0.1\n", "millimetres"),
     ],
 )
@@ -80,19 +84,45 @@ def test_a_column_that_only_sounds_like_a_name_is_not_one(other, table):
     assert [psa.get(["1"]), psa.get(["2"])] == [4, 9]
 
 
-def test_a_serial_number_yields_to_a_name(table):
-    assert read_psa_table(table("id,Study name,psa\n1,2,4\n2,1,9\n")).get(["1"]) == 9
+@pytest.mark.parametrize(
+    ("titles", "first", "second"),
+    [
+        ("case,file", "2,1", "1,2"),
+        ("id,Study name", "2,1.nii", "1,2.nii"),
+        ("ID,Name", "1,Smith", "2,Jones"),
+        ("Patient Name,Patient ID", "Smith,1", "Jones,2"),
+        ("case,PCA3 mRNA", "1,35", "2,12"),
+    ],
+)
+def test_the_names_are_found_in_any_order_of_the_columns(titles, first, second, table):
+    lines = [f"{titles},psa".split(","), f"{first},4".split(","), f"{second},9".split(",")]
+    for order in permutations(range(3)):
+        psa = read_psa_table(table("\n".join(",".join(cells[index] for index in order) for cells in lines)))
+        assert [psa.get(["1"]), psa.get(["2"])] == [4, 9]
 
 
-def test_a_row_that_names_a_scan_serves_no_other_and_must_be_its_patients(table):
-    psa = read_psa_table(table("case,mrn,psa\nvisit1,A,4\nvisit3,,5\n,B,6\n"))
+def test_a_series_number_is_not_taken_for_a_patients(table, tmp_path):
+    for folder, patient in (("1/2", "A"), ("2/3", "B")):
+        save_series(tmp_path / folder, series(PatientID=patient))
+    scans = find_scans(tmp_path)
+    with pytest.raises(MicrosegError, match="rows '1' and '2' both fit"):
+        read_psa_table(table("case,psa\n1,4\n2,19\n")).refuse_shared_rows(scans)
+    for text in ("folder,psa\n1/2,4\n2/3,19\n", "id,mrn,psa\n1,A,4\n2,B,19\n"):
+        assert list(map(read_psa_table(table(text)).of, scans)) == [4, 19]
+
+
+@pytest.mark.parametrize(
+    "text", ["case,mrn,psa\nvisit1,A,4\nvisit3,,5\n,B,6", "mrn,scan,psa\nA,visit1,4\n,visit3,5\nB,,6"]
+)
+def test_a_row_that_names_a_scan_serves_no_other_and_must_be_its_patients(text, table):
+    psa = read_psa_table(table(text))
     assert [psa.get([f"visit{number}"], "A") for number in (1, 2, 3)] == [4, None, 5] and psa.get(["any"], "B") == 6
     with pytest.raises(MicrosegError, match="whose PatientID is not the row's"):
         psa.get(["visit1"], "pseudonym")
 
 
 def test_a_name_chooses_among_one_patients_rows(table):
-    psa = read_psa_table(table("id,name,mrn,psa\n2,1.zip,A,9\n1,2.zip,A,4\n"))
+    psa = read_psa_table(table("name,mrn,psa\n1,A,9\n2,A,4\n"))
     assert [psa.get(["1"], "A"), psa.get(["2"], "A"), psa.get(["1"])] == [9, 4, 9]
     with pytest.raises(MicrosegError, match="different values"):
         psa.get(["3"], "A")
@@ -106,6 +136,11 @@ def test_namesakes_are_told_apart_by_their_paths(table, tmp_path):
     assert [spacing.get(scan.aliases) for scan in scans] == [(0.1, 0.1), (0.2, 0.2), None]
     with pytest.raises(MicrosegError, match="fits both"):
         read_spacing_table(table("file,spacing\nscan,0.1\n")).refuse_shared_rows(scans)
+
+
+def test_a_workbook_is_refused_with_the_remedy(tmp_path):
+    with pytest.raises(MicrosegError, match="save its sheet as CSV"):
+        read_psa_table(tmp_path / "psa.xlsx")
 
 
 def test_text_is_never_written_as_a_formula(tmp_path):

@@ -78,12 +78,31 @@ def test_an_overlay_and_a_device_as_users_write_them(tiny_data, tmp_path):
         ({"learning_rat": 0.5}, {}, "no setting named learning_rat"),
         ({"network_def#tricafe": False}, {}, "unexpected keyword argument 'tricafe'"),
         ({}, {"device": "gpu"}, "expected auto, cpu"),
+        ({"learning_rate": "1,5e-3"}, {}, "learning_rate must be a number"),
+        ({"epochs": "2"}, {}, "epochs must be a whole number"),
+        ({"validation_interval": 0}, {}, "validation_interval must be a whole number"),
+        ({"recipe": "tuned"}, {"recipe": "paper"}, "only names what was run"),
+        ({"folds": 4}, {}, "has only 3 patients"),
     ],
 )
 def test_a_wrong_setting_is_named(overlay, settings, cause, tiny_data, tmp_path):
     overlays = [write_json(tmp_path / "o.json", SMALL_LITE | overlay)]
     with pytest.raises(MicrosegError, match=cause):
         train(tiny_data, tmp_path / "m", "lite", overlays=overlays, **settings)
+
+
+def test_geometry_in_an_overlay_and_in_options_both_count_towards_a_finished_fold(tiny_data, tmp_path):
+    def run(side, **geometry):
+        overlay = write_json(
+            tmp_path / "o.json", SMALL_LITE | {"geometry": {"probe_side": side}, "fold": 0, "folds": 2}
+        )
+        train(tiny_data, tmp_path / "m", "lite", overlays=[overlay], epochs=1, geometry=geometry)
+
+    run("top")
+    run("top", probe_radius_mm=9)
+    for side, geometry in (("bottom", {}), ("top", {"geometry": "stack"})):
+        with pytest.raises(MicrosegError, match="other settings or data"):
+            run(side, **geometry)
 
 
 def test_finetuning_another_network_names_the_option(model, tiny_data, tmp_path):

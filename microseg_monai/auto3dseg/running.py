@@ -1,5 +1,6 @@
 """Train one fold, and predict with it, in the forms that Auto3DSeg expects."""
 
+import json
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ from microseg_monai.runtimes.hardware import pick_device
 from microseg_monai.scoring import Scoring
 from microseg_monai.workflows.recipes import recipe_files, train_config, train_unless_done
 
+_GEOMETRY_FILE = "geometry_options.json"  # Auto3DSeg gives training's parameters to training alone
 _OUR_NAMES = {
     "num_epochs": "epochs",
     "num_images_per_batch": "batch_size",
@@ -52,6 +54,7 @@ def run(config_file: str | Sequence[str], **overrides: Any) -> None:
         scored = scoring.cases(parser.get_parsed_content("split").validation, predictions, data)
         summary = scoring.report(model.with_name("scores"), scored, predictions.describe() | {"part": "held-out"})
         if ranks.is_first:
+            write_text(model.with_name(_GEOMETRY_FILE), json.dumps(parser["geometry"], default=str))
             write_text(
                 model / "progress.yaml", yaml.safe_dump([{"best_avg_dice_score": summary["strict"]["dice"] or 0.0}])
             )
@@ -59,7 +62,9 @@ def run(config_file: str | Sequence[str], **overrides: Any) -> None:
 
 class InferClass:
     def __init__(self, config_file: str | Sequence[str], **ignored: Any) -> None:
-        self.pipeline = open_pipeline(_hyper_parameters(config_file)["ckpt_path"], cleanup=False)
+        model = Path(_hyper_parameters(config_file)["ckpt_path"])
+        geometry = json.loads(model.with_name(_GEOMETRY_FILE).read_bytes())
+        self.pipeline = open_pipeline(model, cleanup=False, geometry=geometry)
 
     def infer(self, entry: Mapping[str, Any]) -> MetaTensor:
         """Background and gland on the file's grid, in float16 because the ensemble holds every fold's at once."""

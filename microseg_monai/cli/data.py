@@ -24,7 +24,7 @@ def download(output: Path) -> None:
 @options.label_option
 @options.geometry_options
 def check(data: Path, label: str | None, **geometry: Any) -> None:
-    """Read a whole dataset, and list everything that would stop training."""
+    """Read a whole dataset, and list everything that would stop training or scoring."""
     from microseg_monai.datasets.check import check_dataset
     from microseg_monai.datasets.layouts import open_dataset
     from microseg_monai.io.options import GeometryOptions
@@ -39,6 +39,8 @@ def check(data: Path, label: str | None, **geometry: Any) -> None:
         )
         for source, count in facts["spacing"].items():
             click.echo(f"  spacing of {count}: {source}")
+        if len(facts["readers"]) < facts["cases"] and facts["readers"]:
+            click.echo(f"  other readers: {', '.join(facts['readers'])}")
     for warning in findings.warnings:
         click.echo(f"Warning: {warning}")
     raise_if_any(findings.problems, data)

@@ -57,6 +57,7 @@ def inspect(scans: tuple[Path, ...], as_json: bool, **geometry: Any) -> None:
     from microseg_monai.reports.terminal import scan_lines
 
     given, found = GeometryOptions(**geometry), find_all(scans)
+    given.refuse_shared_rows(found.scans)
     summaries, problems = [], []
     for source in found.scans:
         try:

@@ -17,7 +17,6 @@ from microseg_monai.components.pipeline import Pipeline
 from microseg_monai.core.errors import InputError, MicrosegError, OutputError, WeightsError
 from microseg_monai.core.files import PathLike, short_hash
 from microseg_monai.io.options import GeometryOptions
-from microseg_monai.io.per_case import PerCase
 from microseg_monai.io.psa import PsaOption
 from microseg_monai.io.scans import find_all
 from microseg_monai.io.search import ScanSource
@@ -68,16 +67,16 @@ class BatchSegmenter:
             raise InputError(f"--psa gives one value for {count} scans; give a CSV with one per case")
         if count > 1 and (geometry or {}).get("angles") is not None:
             raise InputError(f"--angles fits one sweep, not {count}; give each a sidecar instead")
-        tables: list[PerCase[Any] | None] = [self.psa.table, GeometryOptions(**geometry or {}).spacing_table]
-        for table in tables:
-            if table:
-                table.refuse_shared_rows(self.sources)
+        self.geometry = GeometryOptions(**geometry or {})
 
     def run(self) -> list[Path]:
         """Returns the cases' folders. If any scan failed, raises after the rest are done."""
         with joined_ranks() as ranks:
             batch, outcomes = BatchFolder(self.output), []
             sources = batch.claim(self.sources)
+            self.geometry.refuse_shared_rows(sources)
+            if self.psa.table:
+                self.psa.table.refuse_shared_rows(sources)
             ranks.collect([])  # all must have named the cases before any writes one
             if ranks.is_first and (notice := self.pipeline.model.summary["notice"]):
                 logger.warning(notice)
@@ -124,7 +123,8 @@ class BatchSegmenter:
         else:
             folder.refuse_if_edited()
             summary, remarks = folder.write(self.pipeline.finish(data, psa), identifiers), ""
-        remarks += " (not in the PSA table)" * bool(self.psa.table and psa is None)
+        if self.psa.table and psa is None:
+            remarks += f" (not in the PSA table, under {self.psa.table.searched})"
         with logging_redirect_tqdm():
             logger.info("%s%s", case_line(summary), remarks)
         return summary

@@ -8,6 +8,7 @@ from typing import Any
 from monai.bundle import ConfigParser
 
 from microseg_monai.bundle_files import running_config, shipped_configs_for
+from microseg_monai.components.settings_check import check_settings
 from microseg_monai.core.errors import OutputError
 from microseg_monai.core.files import PathLike
 from microseg_monai.weights.model import WEIGHTS_IN_BUNDLE
@@ -43,11 +44,9 @@ class BundleOutput:
         self.folder, self.overwrite = Path(folder), overwrite
         self.weights_file = self.folder / WEIGHTS_IN_BUNDLE
         self.resume_file = self.folder / "logs" / "resume.pt"
-        if (self.folder / CROSS_VALIDATION).is_dir():
-            raise OutputError(
-                f"{folder}: holds folds and their scores, which other weights would belie. Choose another."
-            )
+        refuse_if_cross_validated(self.folder)
         config = running_config()
+        check_settings(config, _shipped_recipe(config))
         loaders = [handler for handler in config["train"]["handlers"] if _is_hosts_loader(handler)]
         self.hosts_checkpoint = Path(loaders[0]["load_path"]) if loaders else None
         self.overwrite |= bool(loaders)
@@ -57,6 +56,11 @@ class BundleOutput:
     @property
     def recipe(self) -> str:
         return json.dumps(self.config, sort_keys=True)
+
+
+def refuse_if_cross_validated(folder: Path) -> None:
+    if (folder / CROSS_VALIDATION).is_dir():
+        raise OutputError(f"{folder}: holds folds and their scores, which other weights would belie. Choose another.")
 
 
 def check_bundle_folder(folder: Path, network_def: dict[str, Any], overwrite: bool) -> bool:
@@ -79,10 +83,14 @@ def portable(config: dict[str, Any]) -> dict[str, Any]:
     config["train"]["handlers"] = [handler for handler in config["train"]["handlers"] if not _is_hosts_loader(handler)]
     if isinstance(epochs := config["train"]["trainer"]["max_epochs"], int):
         config["epochs"], config["train"]["trainer"]["max_epochs"] = epochs, "@epochs"
-    defaults = ConfigParser(ConfigParser.load_config_file(shipped_configs_for(config["network_def"]) / "train.yaml"))
+    defaults = ConfigParser(_shipped_recipe(config))
     merged = ConfigParser(config)
     merged.update({key: defaults[key] for key in _RUN_SPECIFIC if key in merged} | {"bundle_root": "."})
     return json.loads(json.dumps(merged.get(), default=str))
+
+
+def _shipped_recipe(config: dict[str, Any]) -> dict[str, Any]:
+    return ConfigParser.load_config_file(shipped_configs_for(config["network_def"]) / "train.yaml")
 
 
 def _is_hosts_loader(handler: object) -> bool:

@@ -53,6 +53,7 @@ class FrameStore:
         if not any(self.frames[_key(case)]["label"].any() for case in train):
             raise InputError("The dataset cannot be trained on: every training mask is empty")
         self.training_scans = sorted({self.content_hashes[_key(case)] for case in train})
+        self.validation_scans = {self.content_hashes[_key(case)] for case in validation}
 
     def _load(self, case: Case, transform: Callable) -> None:
         loaded = transform(case)

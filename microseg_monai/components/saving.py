@@ -56,6 +56,9 @@ class SaveBundle:
         }
         on_phantoms = self.frames.synthetic or self.start.trained_on_phantoms
         seen = sorted({*self.frames.training_scans, *self.start.training_scans})
+        if leaked := len(self.frames.validation_scans.intersection(seen)):
+            logger.warning("The model was trained on %d of the validation scans, so their score is no test", leaked)
+            training["validation_scans_seen_in_training"] = leaked
         description = Description(self.network_def, self.sampling, on_phantoms, training, seen)
         if output.hosts_checkpoint:
             _keep_a_copy(output.weights_file)

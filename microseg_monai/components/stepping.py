@@ -19,6 +19,11 @@ from microseg_monai.weights.pretrained import load_pretrained
 from microseg_monai.weights.state import load_strictly
 
 
+def refuse_ensemble(model: PathLike, network_name: str) -> None:
+    if network_name == "Ensemble":
+        raise WeightsError(f"{model}: is an ensemble, which cannot be trained further; give one of its members")
+
+
 class StartingPoint:
     """Puts the first weights into `network`, and the network on `device`.
 
@@ -37,7 +42,9 @@ class StartingPoint:
         self.origin, self.trained_on_phantoms, self.training_scans = "scratch", False, []
         if finetune:
             earlier = load_model(finetune)
-            if (theirs := type(earlier.network).__name__) != (ours := type(network).__name__):
+            theirs, ours = type(earlier.network).__name__, type(network).__name__
+            refuse_ensemble(finetune, theirs)
+            if theirs != ours:
                 raise WeightsError(f"{finetune}: is a {theirs}, so a {ours} cannot go on from it; check --network")
             load_strictly(network, earlier.network.state_dict(), finetune)
             self.origin = f"a trained model, SHA-256 {earlier.summary['weights_sha256']}"

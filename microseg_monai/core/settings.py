@@ -50,6 +50,11 @@ class GeometrySettings(BaseModel):
             raise InputError(f"{source}: {'; '.join(faults)}") from error
 
     @property
+    def pairing(self) -> "GeometrySettings":
+        """Only what pairs a file's frames with their source."""
+        return GeometrySettings(format_version=1, source_uids=self.source_uids, frame_order=self.frame_order)
+
+    @property
     def kind(self) -> Literal["fan", "stack"] | None:
         """Angles can only mean a fan, and a slice spacing a stack."""
         if self.geometry:

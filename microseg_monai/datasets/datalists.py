@@ -8,22 +8,23 @@ from typing import Any
 
 from microseg_monai.core.errors import InputError, reading
 from microseg_monai.datasets.cases import Case
+from microseg_monai.io.name_columns import PATIENT_TITLE
 from microseg_monai.io.options import parse_spacing
 from microseg_monai.io.tables import read_records
 
 logger = logging.getLogger(__name__)
 
-_COLUMNS = {"image", "label", "non_expert", "patient", "spacing", "fold", "split"}
+_COLUMNS = {"image", "label", "non_expert", "patient", "spacing", "fold", "split", "sidecar"}
 # Other names of those. A patient or a split that went unnoticed would put test cases into training.
 _SYNONYMS = {
-    "patient": r"(patient|subject)[ _-]?(id|no|number)|subject|mrn",
+    "patient": PATIENT_TITLE,
     "split": r"(sub)?set|part(ition)?",
     "spacing": r"(pixel[ _]?)?spacing[ _]*\(?(mm)?\)?",
     "label": r"mask",
 }
-_PARTS = {
+PARTS = {
     "train": ("training", "train"),
-    "validation": ("validation", "val"),
+    "validation": ("validation", "val", "valid"),
     "test": ("test", "testing"),
 }
 
@@ -31,15 +32,23 @@ _PARTS = {
 def read_datalist(path: Path, root: Path | None = None) -> dict[str, list[Case]]:
     """The cases of `train`, `validation` and `test`. Paths are relative to `root`, by default the list's folder."""
     with reading(path, "a datalist"):
-        sections = _table(path) if path.suffix.lower() in (".csv", ".tsv") else json.loads(path.read_bytes())
+        sections = json.loads(path.read_bytes()) if path.suffix.lower() == ".json" else _table(path)
         sections = _lower_keys({"training": sections} if isinstance(sections, list) else sections)
-        parts = {
+        cases: dict[str, list[Case]] = {part: [] for part in PARTS}
+        for name in (name for names in PARTS.values() for name in names):
             # Decathlon lists its unlabelled test scans as bare paths.
-            part: [entry for name in names for entry in sections.get(name, []) if isinstance(entry, dict) and entry]
-            for part, names in _PARTS.items()
-        }
-        cases = {part: [_case(entry, path, root or path.parent) for entry in parts[part]] for part in parts}
+            for entry in (_known_keys(entry) for entry in sections.get(name, []) if isinstance(entry, dict) and entry):
+                section, part = _part(name, path), _part(str(entry.pop("split", name)), path)
+                if section not in ("train", part):
+                    raise InputError(f"{path}: {entry.get('image')} is listed under {name}, but its split is {part}")
+                cases[part].append(_case(entry, path, root or path.parent))
     return cases if any(case.get("label") for case in cases["test"]) else cases | {"test": []}
+
+
+def _part(split: str, place: object) -> str:
+    if not (part := next((part for part, names in PARTS.items() if split.lower() in names), None)):
+        raise InputError(f"{place}: the split must be train, validation or test, not {split!r}")
+    return part
 
 
 def _lower_keys(content: dict[str, Any]) -> dict[str, Any]:
@@ -54,28 +63,28 @@ def _known_keys(entry: dict[str, Any]) -> dict[str, Any]:
     return entry
 
 
-def _table(path: Path) -> dict[str, list[dict[str, str]]]:
-    sections: dict[str, list[dict[str, str]]] = {}
+def _table(path: Path) -> list[dict[str, str]]:
     records = [(row, _known_keys(record)) for row, record in read_records(path, "image")]
     if unused := sorted({key for _, record in records for key in record} - _COLUMNS):
         logger.warning("%s: these columns are not used: %s", path, ", ".join(unused))
-    has_splits = any("split" in record for _, record in records)
+    filled = {key for _, record in records for key in record}
     for row, record in records:
-        split = record.pop("split", "" if has_splits else "training").lower()
-        if not any(split in names for names in _PARTS.values()):
-            raise row.error(f"the split must be train, validation or test, not {split!r}")
-        sections.setdefault(split, []).append(record)
-    return sections
+        if "split" in filled:
+            _part(record.get("split", ""), f"{path}, line {row.line}")
+        if "patient" in filled and "patient" not in record:
+            raise row.error("has no patient, though other rows have; fill merged cells in every row")
+    return [record for _, record in records]
 
 
 def _case(entry: dict[str, Any], path: Path, root: Path) -> Case:
-    entry = _known_keys(entry)
     if "image" not in entry:
         raise InputError(f"{path}: an entry has no `image`: {entry}")
+    if not re.fullmatch(r"-?\d+(\.0*)?", str(entry.get("fold", 0))):
+        raise InputError(f"{path}: the fold of {entry['image']} is {entry['fold']!r}; name parts in `split` instead")
     for key in ("image", "label"):
         if isinstance(entry.get(key), list):
             (entry[key],) = entry[key]
-    for key in entry.keys() & {"image", "label", "non_expert"}:
+    for key in entry.keys() & {"image", "label", "non_expert", "sidecar"}:
         names = entry[key]
         entry[key] = [_find(root, name) for name in names] if isinstance(names, list) else _find(root, names)
     if "spacing" in entry:

@@ -1,20 +1,25 @@
 """Recognise a dataset's layout and list its cases."""
 
-from collections import Counter
+import json
+import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from microseg_monai.core.errors import InputError
+from microseg_monai.core.errors import InputError, reading
 from microseg_monai.core.files import PathLike
-from microseg_monai.datasets.cases import Case, case_name, patient_of
-from microseg_monai.datasets.datalists import read_datalist
+from microseg_monai.datasets.cases import Case, case_name
+from microseg_monai.datasets.datalists import PARTS, read_datalist
 from microseg_monai.datasets.pairing import MaskIndex, images_in, last_number
+from microseg_monai.datasets.patients import name_by_dicom_tags, patient_of
 from microseg_monai.datasets.public import FOLDER as PUBLIC_FOLDER
 from microseg_monai.io.case_tables import read_spacing_table
 from microseg_monai.io.formats import stem
+from microseg_monai.io.search import ScanSource, path_identity
 
 _PUBLIC_SCANS = "micro_ultrasound_scans"
+_NON_EXPERT = r"non[-_ ]?expert(_annotations)?$"
 _FOLDER_PAIRS = [(_PUBLIC_SCANS, "expert_annotations"), ("images", "masks"), ("images", "labels")]
 
 
@@ -33,14 +38,19 @@ class Dataset:
         parts = {"train": self.train, "validation": self.validation, "test": self.test}
         return {name: cases for name, cases in parts.items() if cases}
 
-    def leaks(self) -> list[str]:
-        """Only patients that a datalist names count, since files are often numbered afresh in each part."""
+    @property
+    def sources(self) -> list[ScanSource]:
+        """As far as a table needs to know them."""
+        return [_source(case) for cases in self.parts.values() for case in cases]
+
+    def leaks(self, *parts: str) -> list[str]:
+        """Only patients that a datalist or a tag names count, since files are often numbered afresh in each part."""
         named = {part: {patient_of(case) for case in cases if "patient" in case} for part, cases in self.parts.items()}
         shared = {part: patients & named.get("train", set()) for part, patients in named.items() if part != "train"}
         return [
             f"{len(patients)} patients of the {part} part are also in the training part, which flatters its scores."
             for part, patients in shared.items()
-            if patients
+            if patients and part in parts
         ]
 
 
@@ -58,46 +68,51 @@ def open_dataset(path: PathLike | None) -> Dataset:
             f"{root}: holds no dataset. Expected images/ and masks/ (directly, or under train/ and test/), "
             "the public dataset's folder, an nnU-Net or Decathlon dataset, or a datalist."
         )
+    name_by_dicom_tags(list(dataset.parts.values()))
     _add_spacing(dataset, root.parent if root.is_file() else root)
     return dataset
 
 
-def _child(folder: Path, name: str) -> Path | None:
-    return next((path for path in sorted(folder.iterdir()) if path.name.lower() == name.lower()), None)
+def _child(folder: Path, *names: str) -> Path | None:
+    return next((path for path in sorted(folder.iterdir()) if path.name.lower() in map(str.lower, names)), None)
+
+
+def _lists_validation(path: Path) -> bool:
+    with reading(path, "a datalist"):
+        return path.is_file() and bool(json.loads(path.read_bytes()).get("validation"))
 
 
 def _folders(root: Path) -> Dataset:
     if images := _child(root, "imagesTr"):
+        if _lists_validation(root / "dataset.json"):
+            return _datalist(root / "dataset.json")
         train = _paired(images, _child(root, "labelsTr"), [], channel_suffix=True)
         test_images, test_labels = _child(root, "imagesTs"), _child(root, "labelsTs")
         test = _paired(test_images, test_labels, [], channel_suffix=True) if test_images and test_labels else []
         return Dataset(root, "nnU-Net or Decathlon", train, test)
-    train_folder, test_folder = _child(root, "train"), _child(root, "test")
-    if train_folder or test_folder:
-        train, test = _part(train_folder), _part(test_folder)
-    elif (root / "dataset.json").is_file():
+    train, validation, test = (_part(_child(root, *names)) for names in PARTS.values())
+    if not (train or test) and (root / "dataset.json").is_file():
         return _datalist(root / "dataset.json")
-    else:
-        train, test = _part(root), []
+    train = train or _part(root)
     public = any(case.get("public") for case in train + test)
-    validation = _part(_child(root, "val") or _child(root, "validation"))
     return Dataset(root, "public micro-ultrasound" if public else "images and masks", train, test, validation)
 
 
-def is_readers_folder(name: str) -> bool:
-    return name.lower().endswith(("non_expert", "_annotations"))
+def is_readers_folder(name: str, public: bool) -> bool:
+    """Elsewhere than in the public dataset, `*_annotations` may hold lesions."""
+    return bool(re.search(_NON_EXPERT, name.lower())) or (public and name.lower().endswith("_annotations"))
 
 
 def _part(folder: Path | None) -> list[Case]:
-    if not folder:
+    if not (folder and folder.is_dir()):
         return []
     options = [(_child(folder, images), _child(folder, masks)) for images, masks in _FOLDER_PAIRS]
     images, masks = max(options, key=lambda pair: (pair[0] is not None, pair[1] is not None))
     if not images:
         return []
     others = (path for path in sorted(folder.iterdir()) if path.is_dir() and path != masks)
-    readers = [path for path in others if is_readers_folder(path.name)]
-    return _paired(images, masks, sorted(readers, key=lambda path: "non_expert" not in path.name.lower()))
+    readers = [path for path in others if is_readers_folder(path.name, images.name == _PUBLIC_SCANS)]
+    return _paired(images, masks, sorted(readers, key=lambda path: not re.search(_NON_EXPERT, path.name.lower())))
 
 
 def _paired(images: Path, masks: Path | None, readers: list[Path], channel_suffix: bool = False) -> list[Case]:
@@ -128,7 +143,20 @@ def _datalist(path: Path) -> Dataset:
 
 
 def _add_spacing(dataset: Dataset, folder: Path) -> None:
-    if path := _child(folder, "spacing.csv"):
+    """A part's own table comes before the dataset's."""
+    parts_of = defaultdict(list)
+    for part, cases in dataset.parts.items():
+        own = _child(folder, *PARTS[part])
+        if path := (own and own.is_dir() and _child(own, "spacing.csv")) or _child(folder, "spacing.csv"):
+            parts_of[path].append(cases)
+    for path, parts in parts_of.items():
         table = read_spacing_table(path)
-        for cases in dataset.parts.values():
-            cases[:] = [{"spacing": table.get([case_name(case), Path(case["image"])]), **case} for case in cases]
+        table.refuse_shared_rows(_source(case) for cases in parts for case in cases)
+        for cases in parts:
+            cases[:] = [{"spacing": table.of(_source(case)), **case} for case in cases]
+
+
+def _source(case: Case) -> ScanSource:
+    image = Path(case["image"])
+    name = case_name(case).removesuffix("_0000") if image.parent.name in ("imagesTr", "imagesTs") else case_name(case)
+    return ScanSource(name, image, path_identity(image))

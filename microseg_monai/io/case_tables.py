@@ -58,12 +58,19 @@ def read_angles(path: Location) -> list[float]:
     if len(columns) != 1 and (table.header or any(any(row.cells[1:]) for row in table.rows)):
         raise InputError(f"{path}: has another header, several columns or decimal commas; head one column `angle`")
     rows = table.rows
-    if numbering := [index for index in table.columns("frame|index|instance") if index not in columns]:
+    if numbering := [index for index in table.columns("frame|slice|index|instance") if index not in columns]:
         numbers = [row.number(numbering[0]) for row in rows]
         if len(set(numbers)) < len(numbers):
             raise InputError(f"{path}: a frame is listed twice")
         rows = sorted(rows, key=lambda row: row.number(numbering[0]))
+    elif any(_numbers_rows_out_of_order(rows, index) for index in range(len(table.header)) if index not in columns):
+        raise InputError(f"{path}: has a column that numbers the rows in another order; head it `frame`, or remove it")
     return [row.number(columns[0] if columns else 0) for row in rows]
+
+
+def _numbers_rows_out_of_order(rows: list[Row], column: int) -> bool:
+    numbers = [int(row.text(column)) for row in rows if row.text(column).isdecimal()]
+    return len(set(numbers)) == len(rows) and numbers != sorted(numbers)
 
 
 def _only_column(table: Table, candidates: list[int], title: str) -> int:

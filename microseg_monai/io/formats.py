@@ -23,6 +23,11 @@ def stem(name: str) -> str:
     return name[: len(name) - len(suffix)]
 
 
+def without_case_suffix(name: str) -> str:
+    """A case whose name is taken gets six digits of its identity as a suffix."""
+    return re.sub(r"-[0-9a-f]{6}$", "", name)
+
+
 def pixel_files(path: Path) -> list[Path]:
     """Where a detached NRRD or MetaImage header keeps its pixels."""
     if not (path.name.lower().endswith((".nhdr", ".mhd")) and path.is_file()):

@@ -6,16 +6,13 @@ from typing import Any
 import numpy as np
 
 from microseg_monai.core.errors import InputError
-from microseg_monai.core.files import PathLike
 from microseg_monai.core.scan import PHANTOM_MARK, Mask, Scan
 from microseg_monai.core.settings import GeometrySettings
 from microseg_monai.io.formats import PICTURES, read_image
+from microseg_monai.io.mask_origin import settings_beside
 from microseg_monai.io.nifti import PLACEHOLDER_AFFINE, is_placed, write_nifti
-from microseg_monai.io.options import GeometryOptions
 from microseg_monai.io.pictures import write_picture
-from microseg_monai.io.scans import load_scan, only_scan
-from microseg_monai.io.search import MASK_FILES, RESULT_FILE, ScanSource
-from microseg_monai.io.sidecars import read_settings, sidecar_of, write_sidecar, written_index
+from microseg_monai.io.sidecars import write_sidecar, written_index
 from microseg_monai.io.stored import StoredImage
 
 _GRID_TOLERANCE = 0.1  # voxels
@@ -64,28 +61,14 @@ def write_frames(path: Path, scan: Scan) -> None:
 
 
 def write_on_grid(path: Path, pixels: np.ndarray, scan: Scan, only_given: bool = False, **options: Any) -> None:
-    """NIfTI on the grid of the scan's file, with a sidecar where there is geometry to keep."""
+    """NIfTI on the grid of the scan's file, with a sidecar."""
     storage, is_dicom = scan.storage, scan.storage.format == "dicom"
-    if is_dicom or scan.geometry.positions is not None:
-        write_sidecar(path, scan, in_stored_order=not is_dicom, only_given=only_given)
+    write_sidecar(path, scan, in_stored_order=not is_dicom, only_given=only_given)
     write_nifti(path, scan.in_file_order(pixels), grid_affine(scan), None if is_dicom else storage.header, **options)
 
 
 def grid_affine(scan: Scan) -> np.ndarray:
     return PLACEHOLDER_AFFINE if scan.storage.affine is None else scan.storage.affine
-
-
-def scan_of_mask(scan: PathLike, mask: Path, options: GeometryOptions) -> tuple[ScanSource, Scan]:
-    """The mask's sidecar chooses among several series, and restores the geometry that the mask was made with."""
-    of_mask = _settings_beside(mask)
-    source = only_scan(scan, instance_uids=of_mask.source_uids if of_mask else None)
-    return source, load_scan(source, options, of_mask)
-
-
-def _settings_beside(mask: Path) -> GeometrySettings | None:
-    """A correction that is saved in a result's folder under a new name shares the sidecar of the mask there."""
-    originals = [mask, mask.with_name(MASK_FILES[0])] if mask.with_name(RESULT_FILE).is_file() else [mask]
-    return next((read_settings(path) for path in map(sidecar_of, originals) if path.is_file()), None)
 
 
 def _size(frames: np.ndarray) -> str:
@@ -126,7 +109,8 @@ def _segment(stored: StoredImage, label: str | None, path: Path) -> Mask:
         return stored.pixels[..., layer] == value
 
     if label is None:
-        names = [name for name in stored.segments if pixels_of(name).any()] or list(stored.segments)[:1]
+        names = [name for name in stored.segments if name.lower() == "prostate" or pixels_of(name).any()]
+        names = names or list(stored.segments)[:1]
     else:
         names = [name for name, (_, value) in stored.segments.items() if label.lower() in (name.lower(), str(value))]
     if len(names) != 1:
@@ -170,7 +154,7 @@ def _frame_order(path: Path, scan: Scan) -> np.ndarray | None:
     storage = scan.storage
     if storage.format != "dicom":
         return storage.frame_order  # the mask lies on the file's own grid
-    sidecar = _settings_beside(path) or GeometrySettings()
+    sidecar = settings_beside(path) or GeometrySettings()
     if sidecar.source_uids is None:
         return None
     stored_uids = [storage.instances[index] for index in scan.stored_indices.argsort()]

@@ -50,11 +50,15 @@ class GeometryOptions:
         """Changes with any value, those in the files that the options name included."""
         return short_hash(repr((self.settings, self.profile, self.spacing_table and self.spacing_table.entries)))
 
+    def refuse_shared_rows(self, sources: Iterable[ScanSource], only: ScanSource | None = None) -> None:
+        if self.spacing_table:
+            self.spacing_table.refuse_shared_rows(sources, only)
+
     def from_table(self, source: ScanSource) -> GeometrySettings | None:
         if self.spacing_table is None:
             return None
-        if not (spacing := self.spacing_table.get(source.aliases, source.patient_id)):
-            logger.warning("%s: has no row in the spacing table", source.name)
+        if not (spacing := self.spacing_table.of(source)):
+            logger.warning("%s: is not under %s in the spacing table", source.name, self.spacing_table.searched)
         return GeometrySettings(spacing_mm=spacing)
 
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from microseg_monai.core.errors import InputError
 from microseg_monai.core.files import Location
-from microseg_monai.io.formats import stem
+from microseg_monai.io.formats import stem, without_case_suffix
+from microseg_monai.io.name_columns import NameColumns, name_columns
 from microseg_monai.io.tables import Row, Table
 
 if TYPE_CHECKING:
@@ -17,17 +18,7 @@ if TYPE_CHECKING:
 
 Value = TypeVar("Value")
 
-_PATIENT_TITLE = r"patient.?id|mrn"
-# Whole titles, the surest first: `pathology` is no path, and `scan_no` names no scan.
-_SCAN_TITLES = (
-    r"^case.?(name|id)?$",
-    r"^((file|folder|image|scan|source).?(name|path|id)|file|folder|path|series.?(instance.?)?uid)$",
-)
-_OTHER_TITLES = (
-    r"^(image|scan|source|series|name|mrn|(patient|subject).?(name|id|no|number)?)$",
-    r"[ _](name|id)$",
-    "^id$",
-)
+_REMEDY = "name them by PatientID, or by their paths from the table's folder"
 
 
 def case_key(name: str) -> str:
@@ -40,78 +31,115 @@ def case_key(name: str) -> str:
 
 @dataclass(frozen=True)
 class _Entry(Generic[Value]):
-    """`name` is a path only if the row names, with its folder, something that exists."""
+    """A name is a path only if the row names, with its folder, something that exists."""
 
-    name: str | Path
-    patient: str
+    names: tuple[str | Path, ...]
+    patients: tuple[str, ...]
     value: Value
+
+    def __str__(self) -> str:
+        return repr(" ".join(map(str, self.names or self.patients)))
 
 
 @dataclass(frozen=True)
 class PerCase(Generic[Value]):
-    """`names_scans` if a row's name is one scan's, and not just a serial number or the patient's."""
-
     path: Location
     entries: list[_Entry[Value]]
-    lists_patient_ids: bool
-    names_scans: bool
+    columns: NameColumns
+    titles: list[str]
 
     def get(self, names: Iterable[str | Path], patient_id: str = "") -> Value | None:
         """The value under any of a case's names."""
-        found = self._entries_of(names, patient_id)
-        if len({entry.value for entry in found}) > 1:
-            listed = " and ".join(str(entry.name or entry.patient) for entry in found)
-            raise InputError(f"{self.path}: rows {listed} fit one case, with different values")
-        return found[0].value if found else None
+        return self._value(self._entries_of(names, patient_id))
 
-    def refuse_shared_rows(self, sources: Iterable["ScanSource"]) -> None:
-        """A row may serve several scans only if their tags say that they are one patient's."""
-        users: dict[_Entry[Value], ScanSource] = {}
+    def of(self, source: "ScanSource") -> Value | None:
+        return self._value(self._entries_of_scan(source))
+
+    @property
+    def searched(self) -> str:
+        """For a message about a scan that has no row."""
+        return " and ".join(map(repr, self.titles)) or "its first column"
+
+    def refuse_shared_rows(self, sources: Iterable["ScanSource"], only: "ScanSource | None" = None) -> None:
+        """A row may serve several scans only if their tags say that they are one patient's.
+
+        Args:
+            only: mind no row but this scan's.
+        """
+        users: dict[_Entry[Value], ScanSource] = dict.fromkeys(self._entries_of_scan(only), only) if only else {}
         for source in sources:
             for entry in self._entries_of(source.aliases, source.patient_id):
-                other = users.setdefault(entry, source)
-                if other is not source and not (source.patient_id and source.patient_id == other.patient_id):
-                    raise InputError(
-                        f"{self.path}: the row {str(entry.name)!r} fits both {other} and {source}; "
-                        "name them by PatientID, or by their paths from the table's folder"
-                    )
+                other = users.get(entry, source) if only else users.setdefault(entry, source)
+                if other.identity != source.identity and not source.patient_id == other.patient_id != "":
+                    raise InputError(f"{self.path}: the row {entry} fits both {other} and {source}; {_REMEDY}")
+            if not only:
+                self._refuse_numbered_folders(source)
+
+    def _value(self, found: Sequence[_Entry[Value]]) -> Value | None:
+        if len({entry.value for entry in found}) > 1:
+            raise InputError(f"{self.path}: rows {' and '.join(map(str, found))} fit one case, with different values")
+        return found[0].value if found else None
+
+    def _entries_of_scan(self, source: "ScanSource") -> list[_Entry[Value]]:
+        self._refuse_numbered_folders(source)
+        plain = case_key(without_case_suffix(source.name))
+        if plain != case_key(source.name) and plain == case_key(source.path.name) and self._by_file_name(source):
+            raise InputError(
+                f"{self.path}: the row {plain!r} fits both {source}, which is case {source.name}, and its namesake; "
+                "name it by that case, or by its path from the table's folder"
+            )
+        return self._entries_of(source.aliases, source.patient_id)
+
+    def _refuse_numbered_folders(self, source: "ScanSource") -> None:
+        """In `1/2`, the table's numbers could be the patients' or the series'."""
+        path = source.path.absolute()
+        above = [folder.name for folder in path.parents[:2] if folder.name.isdecimal()]
+        own = self._by_file_name(source) if above and stem(path.name).isdecimal() else []
+        if own and (others := [entry for entry in self._entries_of(above, "") if entry not in own]):
+            raise InputError(f"{self.path}: rows {others[0]} and {own[0]} both fit {source}; {_REMEDY}")
+
+    def _by_file_name(self, source: "ScanSource") -> list[_Entry[Value]]:
+        """Its rows, unless a surer name than its file's or folder's finds them too."""
+        plain, patient = case_key(source.path.absolute().name), source.patient_id
+        surer = [name for name in source.aliases if isinstance(name, Path) or case_key(name) != plain]
+        if case_key(patient) == plain or self._entries_of(surer, patient):
+            return []
+        return [entry for entry in self._entries_of([plain], patient) if not (patient and entry.patients)]
 
     def _entries_of(self, names: Iterable[str | Path], patient_id: str) -> list[_Entry[Value]]:
         """A patient ID outranks a name, because folders are often just numbered."""
         keys = {name.resolve() if isinstance(name, Path) else case_key(name) for name in names}
-        named = [entry for entry in self.entries if entry.name in keys]
-        if not (patient_id and self.lists_patient_ids):
+        unique = {key for key in keys if isinstance(key, Path) or without_case_suffix(key) in keys - {key}}
+        named = [entry for entry in self.entries if not keys.isdisjoint(entry.names)]
+        named = [entry for entry in named if not unique.isdisjoint(entry.names)] or named
+        if not (patient_id and self.columns.patient_ids):
             return named
-        patient = case_key(patient_id)
-        fitting = [entry for entry in named if entry.patient in (patient, "")]
-        if self.names_scans and named and not fitting:
+        patient, names_scans = case_key(patient_id), self.columns.names_scans
+        fitting = [entry for entry in named if patient in entry.patients or not entry.patients]
+        if names_scans and named and not fitting:
             raise InputError(
-                f"{self.path}: the row {str(named[0].name)!r} names a scan whose PatientID is not the row's. "
+                f"{self.path}: the row {named[0]} names a scan whose PatientID is not the row's. "
                 "Correct it or, if the scans are pseudonymised, remove that column."
             )
-        own = [entry for entry in self.entries if entry.patient == patient and not (self.names_scans and entry.name)]
-        return [entry for entry in fitting if entry.patient] or own or fitting
+        own = [entry for entry in self.entries if patient in entry.patients and not (names_scans and entry.names)]
+        chosen = [entry for entry in fitting if entry.patients and (keys - {patient}).intersection(entry.names)]
+        return chosen or [entry for entry in fitting if entry.patients] or own or fitting
 
 
 def per_case(table: Table, value_columns: Sequence[int], read: Callable[[Row], Value]) -> PerCase[Value]:
-    others = [index for index, title in enumerate(table.header) if title and index not in value_columns]
-    titled = [index for title in (*_SCAN_TITLES, *_OTHER_TITLES) for index in table.columns(title) if index in others]
-    if len(others) > 1 and not titled:
-        raise InputError(f"{table.rows[0].path}: has several columns that could name the cases; head one `case`")
-    name_column = (titled or others or [0])[0]
-    names_scans = name_column in table.columns("|".join([*_SCAN_TITLES, "^(image|scan|source|series)$"]))
-    patient_column = next(iter(table.columns(_PATIENT_TITLE)), None)
-    values: dict[tuple[str | Path, str], Value] = {}
+    columns = name_columns(table, value_columns)
+    values: dict[tuple[tuple[str | Path, ...], tuple[str, ...]], Value] = {}
     for row in table.rows:
         if any(row.text(column) for column in value_columns):
-            name, value = row.text(name_column), read(row)
-            patient = "" if patient_column is None else row.text(patient_column)
-            if not (name or patient) or name_column in value_columns:
+            value = read(row)
+            names, patients = (list(filter(None, map(row.text, each))) for each in (columns.names, columns.patient_ids))
+            if not (names or patients) or columns.names[0] in value_columns:
                 raise row.error("has no case name")
-            if values.setdefault((_name_key(name, row.path), case_key(patient)), value) != value:
-                raise row.error(f"{name or patient} is listed twice, with different values")
-    entries = [_Entry(*key, value) for key, value in values.items()]
-    return PerCase(table.rows[0].path, entries, patient_column is not None, names_scans)
+            key = tuple(_name_key(name, row.path) for name in names), tuple(map(case_key, patients))
+            if values.setdefault(key, value) != value:
+                raise row.error(f"{(names or patients)[0]} is listed twice, with different values")
+    titles = [table.header[index] for index in columns.names if table.header]
+    return PerCase(table.rows[0].path, [_Entry(*key, value) for key, value in values.items()], columns, titles)
 
 
 def _name_key(name: str, table: Location) -> str | Path:

@@ -25,4 +25,4 @@ class PsaOption:
                 raise InputError(f"--psa {psa}: must be zero or more")
 
     def of(self, source: ScanSource) -> float | None:
-        return self.table.get(source.aliases, source.patient_id) if self.table else self.value
+        return self.table.of(source) if self.table else self.value

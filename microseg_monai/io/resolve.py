@@ -12,6 +12,7 @@ from microseg_monai.io.stored import Evidence
 
 OPTION, SPACING_TABLE, PROFILE = "option", "spacing table", "site profile"
 SIDECAR, MASK_SIDECAR = "sidecar", "mask's sidecar"
+TAG_PREFIX = "DICOM "
 _TAGS_AGREE_DEG = 0.05
 
 
@@ -21,10 +22,15 @@ class _Resolver:
         self.sources: dict[str, str] = {}
         self.notes = list(evidence.notes)
 
-    def pick(self, name: str, in_file: Any = None, file_source: str = "") -> Any:
-        """The header beats a site profile, because a profile cannot know one scan's depth setting."""
+    def pick(self, name: str, in_file: Any = None, file_source: str = "", named_by: str | None = None) -> Any:
+        """The header beats a site profile, because a profile cannot know one scan's depth setting.
+
+        Args:
+            named_by: the source that asked for the header's value, which then ranks right after it.
+        """
         candidates = [(source, getattr(settings, name)) for source, settings in self.stated.items()]
-        candidates.insert(sum(source != PROFILE for source in self.stated), (file_source, in_file))
+        above = [source for source in self.stated if source != PROFILE]
+        candidates.insert(above.index(named_by) + 1 if named_by in above else len(above), (file_source, in_file))
         for source, value in candidates:
             if value is not None:
                 if source == SIDECAR and dict(candidates).get(MASK_SIDECAR) not in (None, value):
@@ -48,7 +54,7 @@ class _Resolver:
         elif np.abs(values).max() > 180:
             self.notes.append(f"{name} goes beyond ±180, so it is not an angle.")
         else:
-            return values, f"DICOM {name}"
+            return values, TAG_PREFIX + name
         return None, ""
 
     def stack_positions(self, count: int) -> Any:
@@ -67,7 +73,12 @@ class _Resolver:
         angles, angle_source = self.tagged_angles()
         if kind is None and evidence.micro_ultrasound and angles is not None:
             kind, self.sources["geometry"] = "fan", "a micro-ultrasound series with a varying angle tag"
-        return (kind, self.pick("angles_deg", angles, angle_source)) if kind else ("unknown", None)
+        if not kind:
+            return "unknown", None
+        angles = self.pick("angles_deg", angles, angle_source, self.sources.get("angle_tag"))
+        if self.sources.get("angles_deg") != angle_source:
+            self.sources.pop("angle_tag", None)
+        return kind, angles
 
 
 def resolve_geometry(

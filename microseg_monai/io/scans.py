@@ -72,8 +72,8 @@ def load_scan(source: ScanLike, options: GeometryOptions, of_mask: GeometrySetti
     if source.problem:
         raise InputError(source.problem)
     sidecar = _sidecar(source)
-    if sidecar and of_mask and sidecar.source_uids and of_mask.source_uids not in (None, sidecar.source_uids):
-        raise InputError(f"{source}: the sidecars show that the mask was made for another sweep's frames")
+    if sidecar and sidecar.source_uids and not source.files:
+        _refuse_unless_in_order(source, sidecar, options.settings, of_mask)
     stated = _layers(options, options.from_table(source), sidecar, of_mask)
     if source.files:
         scan = _from_dicom(source, stated)
@@ -83,6 +83,29 @@ def load_scan(source: ScanLike, options: GeometryOptions, of_mask: GeometrySetti
     return scan
 
 
+def _refuse_unless_in_order(
+    source: ScanSource, sidecar: GeometrySettings, given: GeometrySettings, of_mask: GeometrySettings | None
+) -> None:
+    """A result's `frames.nii.gz` is sorted by angle, and has none of its source's tags."""
+    if of_mask and of_mask.source_uids and of_mask.pairing != sidecar.pairing:
+        raise InputError(
+            f"{source}: the sidecars show that the mask was made for another sweep's frames, or for these in "
+            "another order; give its DICOM source instead"
+        )
+    was_sorted = sidecar.frame_order and sidecar.frame_order != sorted(sidecar.frame_order)
+    if (given.angles_deg and was_sorted) or given.angle_tag not in (None, sidecar.angle_tag):
+        raise InputError(f"{source}: has its angles in its sidecar; to change them, give its DICOM source instead")
+
+
+def _yielding_to(profile: GeometrySettings, sidecar: GeometrySettings) -> GeometrySettings:
+    """Without what an earlier profile put in it, positions that followed from that profile included."""
+    keys = list(sidecar.from_profile or ())
+    now = {"geometry": profile.kind, "angle_tag": profile.angle_tag}
+    if any(key in keys and value not in (None, getattr(sidecar, key)) for key, value in now.items()):
+        keys += ["angles_deg", "slice_positions_mm"]
+    return sidecar.model_copy(update=dict.fromkeys(keys))
+
+
 def _layers(
     options: GeometryOptions,
     table: GeometrySettings | None = None,
@@ -90,9 +113,7 @@ def _layers(
     of_mask: GeometrySettings | None = None,
 ) -> dict[str, GeometrySettings]:
     if options.profile:
-        sidecar, of_mask = (
-            each and each.model_copy(update=dict.fromkeys(each.from_profile or ())) for each in (sidecar, of_mask)
-        )
+        sidecar, of_mask = (each and _yielding_to(options.profile, each) for each in (sidecar, of_mask))
     layers = {OPTION: options.settings, SPACING_TABLE: table, SIDECAR: sidecar, MASK_SIDECAR: of_mask}
     return {source: settings for source, settings in (layers | {PROFILE: options.profile}).items() if settings}
 

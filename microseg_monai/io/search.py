@@ -1,9 +1,11 @@
 """Find the scans under a path, from names and headers alone."""
 
+import hashlib
 import os
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
@@ -12,13 +14,10 @@ from microseg_monai.core.files import Location, PathLike, file_sha256, short_has
 from microseg_monai.core.limits import refuse_oversized_zip
 from microseg_monai.io.dicom.files import DicomFile, is_blank, read_header
 from microseg_monai.io.formats import PICTURES, is_image, pixel_files, stem
+from microseg_monai.io.result_files import is_our_folder
 from microseg_monai.io.sidecars import FOLDER_SIDECAR, sidecar_of
 
-# Each marks a folder as our output, which is not searched for scans.
-RESULT_FILE = "result.json"
-REPLACING_FILE = ".replacing.json"
-WORKSPACE_FILE = "microseg-labels.json"
-MASK_FILES = ("mask.nii.gz", "mask.png")
+_CINE_SAMPLE_BYTES = 1 << 22  # a native colour frame
 _OTHER_MODALITIES = {"CT", "MR", "PT", "NM", "CR", "DX", "MG", "XA", "RF"}
 
 
@@ -66,7 +65,17 @@ class ScanSource:
     def aliases(self) -> list[str | Path]:
         """Every name under which a user's table may list it."""
         series = str(self.files[0].header.get("SeriesInstanceUID") or "") if self.files else ""
-        return [self.path, *filter(None, (self.name, self.path.absolute().name, series, self.patient_id))]
+        names = self.name, self.suffixed_name, self.path.absolute().name, series, self.patient_id
+        return [self.path, *filter(None, names)]
+
+    @property
+    def suffixed_name(self) -> str:
+        return f"{self.name}-{self.identity[:6]}"
+
+    @property
+    def is_known_by_name(self) -> bool:
+        """A cine is too, since converters repeat UIDs."""
+        return not self.files or self.files[0].frame_count > 1
 
     @property
     def image_files(self) -> list[Path]:
@@ -74,11 +83,14 @@ class ScanSource:
         return [] if self.files else [file for file in (self.path, *pixel_files(self.path)) if file.is_file()]
 
     def content_id(self) -> str:
-        """Unlike `identity`, it stays the same when a file is moved."""
-        if self.files or self.problem:
+        """Unlike `identity`, it stays the same when a file is moved or renamed."""
+        if self.problem or not self.is_known_by_name:
             return self.identity
         with reading(self.path, "a scan"):
-            return short_hash(repr(list(map(file_sha256, self.image_files))), 32)
+            if not self.files:
+                return short_hash(repr(list(map(file_sha256, self.image_files))), 32)
+            with self.files[0].location.open("rb") as cine:
+                return hashlib.sha256(cine.read(self.files[0].header_bytes + _CINE_SAMPLE_BYTES)).hexdigest()[:32]
 
 
 @dataclass
@@ -113,12 +125,21 @@ def search(*paths: PathLike) -> Found:
     # A picture among DICOM files is a snapshot, and often named after the patient.
     folders = {folder for folder, _ in kinds}
     scans = [
-        ScanSource(stem(file.name), file, _path_identity(file), sidecar=_sidecar(file, []))
+        ScanSource(stem(file.name), file, path_identity(file), sidecar=_sidecar(file, []))
         for file in images
         if file in roots or str(file.parent) not in folders or not file.name.lower().endswith(PICTURES)
     ]
     skipped = len(images) - len(scans) - len(blank) + sum(not file.name.endswith(FOLDER_SIDECAR) for file in others)
     return Found([*scans, *_with_damage(_dicom_scans(series, roots), damaged)], skipped)
+
+
+def first_patient_id(path: Path) -> str:
+    """From one header of a DICOM file, folder or zip. Empty for anything else."""
+    members = (member for file in files_under(path) if not is_image(file) for member in _members(file, []))
+    with suppress(InputError):
+        if dicom := next(filter(None, (read_header(each) for each in members if each.name[0] != ".")), None):
+            return str(dicom.header.get("PatientID") or "")
+    return ""
 
 
 def _with_damage(sweeps: list[ScanSource], damaged: list[ScanSource]) -> list[ScanSource]:
@@ -148,8 +169,7 @@ def files_under(root: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(root, followlinks=True):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         real = os.path.realpath(folder)
-        is_result = REPLACING_FILE in names or (RESULT_FILE in names and set(MASK_FILES) & set(names))
-        if real in visited or is_result or WORKSPACE_FILE in names:
+        if real in visited or is_our_folder(names):
             folders.clear()
         else:
             visited.add(real)
@@ -169,13 +189,13 @@ def _members(file: Path, damaged: list[ScanSource]) -> list[Location]:
     return [zipfile.Path(archive, name) for name in sorted(archive.namelist()) if not name.endswith("/")]
 
 
-def _path_identity(path: Path) -> str:
+def path_identity(path: Path) -> str:
     return short_hash(str(path.resolve()))
 
 
 def _unreadable(location: Location, problem: object) -> ScanSource:
     path = Path(str(location))
-    return ScanSource(f"unreadable-{_path_identity(path)}", path, _path_identity(path), problem=str(problem))
+    return ScanSource(f"unreadable-{path_identity(path)}", path, path_identity(path), problem=str(problem))
 
 
 def _series_key(file: DicomFile) -> tuple[str, ...]:
@@ -193,7 +213,8 @@ def _home(files: list[DicomFile]) -> Path:
         return Path(str(location.root.filename))
     if len(files) == 1:
         return location
-    return Path(os.path.commonpath({str(file.location.parent) for file in files}))
+    folders = {str(file.location.parent) for file in files}
+    return Path(os.path.commonpath(folders if len(folders) == 1 else list(map(os.path.abspath, folders))))
 
 
 def _sidecar(home: Path, folders: list[Location]) -> Location | None:
@@ -203,10 +224,14 @@ def _sidecar(home: Path, folders: list[Location]) -> Location | None:
 
 
 def _enclosing(file: Location, roots: list[Path]) -> list[Location]:
-    """A file's folders from the inside out, as far as its zip or the path that was searched."""
+    """A file's folders from the inside out, as far as the path that was searched."""
+    inner: list[Location]
     if isinstance(file, zipfile.Path):
-        return [zipfile.Path(file.root, f"{up}/".removeprefix("./")) for up in PurePosixPath(file.at).parents]
-    return [file.parent, *(up for up in file.parents[1:] if any(up.is_relative_to(root) for root in roots))]
+        inner = [zipfile.Path(file.root, f"{up}/".removeprefix("./")) for up in PurePosixPath(file.at).parents]
+        holder = Path(str(file.root.filename))
+    else:
+        inner, holder = [file.parent], file.parent
+    return [*inner, *(up for up in holder.parents if any(up.is_relative_to(root) for root in roots))]
 
 
 def _dicom_scans(series: dict[tuple[str, ...], list[DicomFile]], roots: list[Path]) -> list[ScanSource]:

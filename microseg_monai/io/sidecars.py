@@ -8,13 +8,13 @@ import numpy as np
 import yaml
 
 from microseg_monai.core.errors import InputError, reading
-from microseg_monai.core.files import Location, write_text
+from microseg_monai.core.files import Location, atomic
 from microseg_monai.core.geometry import DEFAULT
 from microseg_monai.core.scan import Scan
 from microseg_monai.core.settings import GeometrySettings
 from microseg_monai.io.case_tables import read_angles
 from microseg_monai.io.formats import stem
-from microseg_monai.io.resolve import OPTION, PROFILE, SPACING_TABLE
+from microseg_monai.io.resolve import OPTION, PROFILE, SPACING_TABLE, TAG_PREFIX
 
 FOLDER_SIDECAR = "geometry.json"
 
@@ -54,6 +54,8 @@ def write_sidecar(image: Path, scan: Scan, in_stored_order: bool = False, only_g
         "positive_angles_towards": geometry.positive_angles_towards,
         "columns_towards": geometry.columns_towards,
     }
+    if "angle_tag" in geometry.sources:
+        values["angle_tag"] = geometry.sources["angles_deg"].removeprefix(TAG_PREFIX)
     sources = {name: geometry.sources.get(name, DEFAULT) for name in values}
     known: dict[str, Any] = {
         name: values[name]
@@ -64,8 +66,12 @@ def write_sidecar(image: Path, scan: Scan, in_stored_order: bool = False, only_g
     if scan.storage.instances:
         known["source_uids"] = list(scan.storage.instances)
         known["frame_order"] = scan.stored_indices.tolist()
-    settings = GeometrySettings.parse(known | {"format_version": 1}, scan.name)
-    write_text(sidecar_of(image), settings.model_dump_json(indent=2, exclude_none=True) + "\n")
+    write_settings(sidecar_of(image), GeometrySettings.parse(known | {"format_version": 1}, scan.name))
+
+
+def write_settings(path: Path, settings: GeometrySettings, durable: bool = False) -> None:
+    with atomic(path, durable) as partial:
+        partial.write_text(settings.model_dump_json(indent=2, exclude_none=True) + "\n", encoding="utf-8")
 
 
 def written_index(sidecar: GeometrySettings, stored_uids: list[str], subject: object) -> np.ndarray:
@@ -82,7 +88,18 @@ def for_source(sidecar: GeometrySettings, stored_uids: list[str], subject: objec
     """A result's sidecar lists positions as its frames were written; put them back in stored order."""
     if sidecar.source_uids is None:
         return sidecar
-    index = written_index(sidecar, stored_uids, subject)
+    return _reordered(sidecar, written_index(sidecar, stored_uids, subject))
+
+
+def in_order_of(pairing: GeometrySettings, sidecar: GeometrySettings, subject: object) -> GeometrySettings:
+    """`sidecar`, as it would describe a file with the same frames in the order of `pairing`."""
+    uids = pairing.source_uids or []
+    order = np.array(pairing.frame_order or range(len(uids)))
+    index = written_index(sidecar, [uids[place] for place in order.argsort()], subject)[order]
+    return _reordered(sidecar, index).model_copy(update={"source_uids": uids, "frame_order": pairing.frame_order})
+
+
+def _reordered(sidecar: GeometrySettings, index: np.ndarray) -> GeometrySettings:
     lists = {name: getattr(sidecar, name) for name in ("angles_deg", "slice_positions_mm")}
     fitting = {name: values for name, values in lists.items() if values and len(values) == len(index)}
     return sidecar.model_copy(update={name: np.take(values, index).tolist() for name, values in fitting.items()})

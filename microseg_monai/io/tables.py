@@ -47,6 +47,8 @@ class Table:
 
 
 def _read_rows(path: Location, value_title: str) -> list[Row]:
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"{path}: is a workbook; save its sheet as CSV UTF-8")
     with reading(path, "a CSV file in UTF-8"):
         lines = path.read_text(encoding="utf-8-sig").splitlines()
         lines = ["" if re.match(r"sep=.$|#(\s|[^,;\t]*$)", line) else line for line in lines]
@@ -106,9 +108,9 @@ def write_table(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequence
     with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.DictWriter(file, columns or list(dict.fromkeys(key for row in records for key in row)))
         writer.writeheader()
-        writer.writerows({key: _inert(value) for key, value in row.items()} for row in records)
+        writer.writerows({key: inert(value) for key, value in row.items()} for row in records)
 
 
-def _inert(value: Any) -> Any:
+def inert(value: Any) -> Any:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value

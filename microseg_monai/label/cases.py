@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -16,8 +16,9 @@ from microseg_monai.core.files import short_hash, write_json
 from microseg_monai.core.scan import Scan
 from microseg_monai.io.formats import is_image, stem
 from microseg_monai.io.options import GeometryOptions
+from microseg_monai.io.result_files import WORKSPACE_FILE
 from microseg_monai.io.scans import find_all, load_scan
-from microseg_monai.io.search import WORKSPACE_FILE, ScanSource, files_under
+from microseg_monai.io.search import ScanSource, files_under
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ class Cases:
         self.studies, self.geometry, self.record = studies, geometry, workspace / WORKSPACE_FILE
         self.sources: dict[str, ScanSource] = {}
         self.problems: list[str] = []
+        self.names_ever_given: set[str] = set()
         self._listing = ""
         workspace.mkdir(parents=True, exist_ok=True)
         self._name([])  # the record keeps the search out of the workspace
@@ -54,15 +56,17 @@ class Cases:
     def _orphans(self) -> list[str]:
         labels = filter(is_image, sorted(self.record.parent.glob("final/*")))
         lost = [path for path in labels if stem(path.name) not in self.sources]
-        return [f"{path}: its scan is damaged or no longer where it was, so it is not trained on." for path in lost]
+        return [f"{path}: its scan is damaged, replaced or gone, so it is not trained on." for path in lost]
 
     def source(self, name: str) -> ScanSource:
         if name not in self.sources:
-            raise InputError(f"{self.studies}: has no case named {name!r}")
+            cause = " any more: its scan is damaged, replaced or gone" * (name in self.names_ever_given)
+            raise InputError(f"{self.studies}: has no case named {name!r}{cause}")
         return self.sources[name]
 
     def read(self, name: str) -> Scan:
         self.refresh()
+        self.geometry.refuse_shared_rows(self.sources.values(), only=self.source(name))
         return load_scan(self.source(name), self.geometry)
 
     def version(self, name: str) -> str:
@@ -71,11 +75,12 @@ class Cases:
         files = [source.path, source.sidecar, *source.image_files, *(file.location for file in source.files)]
         return short_hash(_state([file for file in files if isinstance(file, Path)]) + self.geometry.identity)
 
-    def remember_content(self, name: str) -> None:
+    def remember_content(self, scan: Scan) -> None:
         """A file is known by its path. This lets its labels follow it when it is moved or renamed."""
-        if not (source := self.source(name)).files:
+        if (source := self.source(scan.name)).is_known_by_name:
             with self._open_record() as record:
-                record["contents"][name] = _content(source)
+                record["contents"][scan.name] = _content(source)
+                record["fingerprints"][scan.name] = scan.fingerprint()
 
     def _name(self, sources: list[ScanSource]) -> dict[str, ScanSource]:
         by_key = {
@@ -83,18 +88,33 @@ class Cases:
             for source in sources
         }
         with self._open_record() as record:
-            names, contents = record["names"], record["contents"]
-            _follow_moves(names, contents, {key: source for key, source in by_key.items() if not source.files})
+            names, files = record["names"], {key: source for key, source in by_key.items() if source.is_known_by_name}
+            _follow_moves(names, record["contents"], files)
+            self._part_with_strangers(record, files)
             for key, source in by_key.items():
                 if key not in names:
-                    name = source.name.strip(". ") or "scan"
-                    names[key] = f"{name}-{key[:6]}" if name.casefold() in map(str.casefold, names.values()) else name
+                    name, taken = source.name.strip(". ") or "scan", set(map(str.casefold, names.values()))
+                    while name.casefold() in taken:
+                        name = replace(source, name=name).suffixed_name
+                    names[key] = name
+        self.names_ever_given.update(names.values())
         return {names[key]: replace(source, name=names[key]) for key, source in by_key.items()}
+
+    def _part_with_strangers(self, record: dict[str, Any], files: dict[str, ScanSource]) -> None:
+        """A labelled file that was saved again keeps its labels. Another scan in its place is a new case."""
+        names, contents = record["names"], record["contents"]
+        for key, source in files.items():
+            if (name := names.get(key)) in record["fingerprints"] and _content(source) != contents[name]:
+                with suppress(InputError):  # it may still be being copied
+                    if load_scan(source, self.geometry).fingerprint() == record["fingerprints"][name]:
+                        contents[name] = _content(source)
+                    else:
+                        _set_aside(names, key)
 
     @contextmanager
     def _open_record(self) -> Iterator[dict[str, Any]]:
         with FileLock(self.record.with_name(".lock")):
-            record: dict[str, Any] = {"format_version": FORMAT_VERSION, "names": {}, "contents": {}}
+            record: dict[str, Any] = {"format_version": FORMAT_VERSION, "names": {}, "contents": {}, "fingerprints": {}}
             if self.record.is_file():
                 with reading(self.record, "the record of a labelling workspace"):
                     record |= json.loads(self.record.read_bytes())
@@ -105,16 +125,28 @@ class Cases:
 
 
 def _follow_moves(names: dict[str, str], contents: dict[str, str], files: dict[str, ScanSource]) -> None:
-    """A labelled case whose file is gone or replaced passes to an unlabelled file with its content."""
-    for key, name in list(names.items()):
-        if name in contents and (key not in files or _content(files[key]) != contents[name]):
-            unlabelled = (other for other in files if names.get(other) not in contents)
-            if heir := next((other for other in unlabelled if _content(files[other]) == contents[name]), None):
-                names[heir] = names.pop(key)
+    """A labelled case whose file is gone or replaced passes to another file with its content."""
+    labelled = {key: name for key, name in names.items() if name in contents}
+    settled = {key for key, name in labelled.items() if key in files and _content(files[key]) == contents[name]}
+    if len(settled) == len(labelled):
+        return
+    heirs = {_content(source): key for key, source in files.items() if key not in settled}
+    moving = [key for key, name in labelled.items() if key not in settled and contents[name] in heirs]
+    for name in [names.pop(key) for key in moving]:  # all at once, since files may have swapped names
+        heir = heirs[contents[name]]
+        if names.get(heir) in contents:
+            _set_aside(names, heir)
+        names[heir] = name
+
+
+def _set_aside(names: dict[str, str], key: str) -> None:
+    """The name stays taken, and its labels wait for their scan to come back."""
+    name = names.pop(key)
+    names[f"without a file: {name}"] = name
 
 
 def _content(source: ScanSource) -> str:
-    return _content_in_state(source, _state(source.image_files))
+    return _content_in_state(source, _state([source.path, *source.image_files]))
 
 
 @cache

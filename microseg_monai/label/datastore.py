@@ -76,7 +76,8 @@ class SweepDatastore(Datastore):
             scan = self.cases.read(image_id)
             mask = from_viewer(self.labels, scan, read_mask(upload, scan))
         except InputError as error:
-            kept = self.labels.archive(upload, image_id if image_id in self.cases.sources else "unknown", "refused")
+            case = image_id if image_id in self.cases.names_ever_given else "unknown"
+            kept = self.labels.archive(upload, case, "refused")
             raise InputError(f"{str(error).replace(str(upload), 'The label')}. It was kept as {kept}") from error
         measured = measure(scan, mask).summary()
         self.last_saved = {

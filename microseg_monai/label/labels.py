@@ -41,7 +41,7 @@ class Labels:
         if earlier and tag != PROPOSAL:
             self.archive(earlier, scan.name, tag)
         if tag != PROPOSAL:
-            self.cases.remember_content(scan.name)
+            self.cases.remember_content(scan)
         write_on_grid(path, mask, scan, only_given=True, durable=tag != PROPOSAL)
         self.note(scan.name, tag, about | {"fingerprint": scan.fingerprint(), "saved": _now()}, replace=True)
 
@@ -91,6 +91,7 @@ class Labels:
                     "non_expert": second and relative(second),
                     "patient": source.patient_id and short_hash(source.patient_id),
                     "fingerprint": fingerprint,
+                    "sidecar": isinstance(source.sidecar, Path) and relative(source.sidecar),
                 }
                 entries.append(entry | {key: value for key, value in known.items() if value})
         return entries

@@ -14,7 +14,7 @@ class Models:
     def __init__(self, options: LabelOptions) -> None:
         self.options = options
         self.folder = options.output / "models" / file_sha256(weights_file(options.model))[:12]
-        self._open: tuple[PathLike, Pipeline] | None = None
+        self._open: tuple[object, Pipeline] | None = None
 
     def _rounds(self) -> list[int]:
         finished = (path.parents[1].name for path in self.folder.glob(f"round-[0-9]*/{WEIGHTS_IN_BUNDLE.as_posix()}"))
@@ -32,6 +32,8 @@ class Models:
     def pipeline(self) -> Pipeline:
         """Of the latest round, which another process may have just finished."""
         latest, options = self.latest, self.options
-        if not self._open or self._open[0] != latest:
-            self._open = latest, open_pipeline(latest, geometry=options.geometry or None, **options.inference)
+        # A round that was moved away leaves its name to the next.
+        version = latest, latest != options.model and weights_file(latest).stat().st_mtime_ns
+        if not self._open or self._open[0] != version:
+            self._open = version, open_pipeline(latest, geometry=options.geometry or None, **options.inference)
         return self._open[1]

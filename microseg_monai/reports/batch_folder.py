@@ -1,7 +1,6 @@
 """An output folder of many cases: their names, and the tables that list them."""
 
 import csv
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,9 +10,11 @@ from typing import Any
 
 from microseg_monai.core.errors import InputError, OutputError, reading
 from microseg_monai.core.files import refuse_unless_ours, write_text
-from microseg_monai.io.search import RESULT_FILE, ScanSource
-from microseg_monai.io.tables import write_table
-from microseg_monai.reports.case_folder import mask_was_edited, stored_summary
+from microseg_monai.io.formats import without_case_suffix
+from microseg_monai.io.result_files import RESULT_FILE, stored_summary
+from microseg_monai.io.search import ScanSource
+from microseg_monai.io.tables import inert, write_table
+from microseg_monai.reports.case_folder import mask_was_edited
 from microseg_monai.reports.pages import index_page
 
 _COPIED = (
@@ -47,12 +48,13 @@ class BatchFolder:
             if "source_id" in (summary := stored_summary(file.parent)):
                 name = file.parent.name
                 self.owners[name.casefold()] = summary["source_id"]
-                for stem in (name, re.sub(r"-[0-9a-f]{6}$", "", name)):
+                for stem in (name, without_case_suffix(name)):
                     self._namesakes[stem.casefold()][name] = summary.get("content_id")
                 self.add(name, summary)
-        for row in _read_rows(path / "cases.csv"):  # what such a folder holds is of the scan as it once was
-            if row["status"] == "failed" and row["case"] in self.rows:
-                self.rows[row["case"]] = {"case": row["case"], "status": "failed", "notice": None}
+        failed = {row["case"] for row in _read_rows(path / "cases.csv") if row["status"] == "failed"}
+        for name in self.rows:
+            if inert(name) in failed:  # what its folder holds is of the scan as it once was
+                self.rows[name] = {"case": name, "status": "failed", "notice": None}
         self.sources = {row["source_id"]: row for row in _read_rows(path / "sources.csv")}
 
     def claim(self, sources: Sequence[ScanSource]) -> list[ScanSource]:
@@ -66,10 +68,12 @@ class BatchFolder:
         owners = {case: self.owners[case.casefold()] for case in namesakes}
         if own := next((case for case, owner in owners.items() if owner == source.identity), None):
             return own
-        if unclaimed := {namesakes[case]: case for case, owner in owners.items() if owner not in present}:
+        absent = {case: self.sources.get(owner) for case, owner in owners.items() if owner not in present}
+        gone = (case for case, row in absent.items() if row and not Path(row["source"]).exists())
+        if unclaimed := {namesakes[case]: case for case in gone}:
             with suppress(InputError):  # reading the scan will say why
                 if moved := unclaimed.get(source.content_id()):
-                    self.sources.pop(owners[moved], None)
+                    del self.sources[owners[moved]]
                     self.owners[moved.casefold()] = source.identity
                     return moved
         return None
@@ -78,7 +82,7 @@ class BatchFolder:
         name = source.name.strip(". ") or "scan"
         name = self._earlier_case(source, name, present) or name
         if self.owners.setdefault(name.casefold(), source.identity) != source.identity:
-            name = f"{name}-{source.identity[:6]}"
+            name = replace(source, name=name).suffixed_name
         self.sources[source.identity] = {
             "case": name,
             "source": str(source.path.absolute()),

@@ -1,18 +1,18 @@
 """Write one case's folder, without destroying anything that a person changed in it."""
 
-import json
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from microseg_monai.core.errors import OutputError, reading
+from microseg_monai.core.errors import OutputError
 from microseg_monai.core.files import file_sha256, write_json, write_text
 from microseg_monai.fan.surface import surface
+from microseg_monai.io.mask_origin import pin_frame_order
 from microseg_monai.io.masks import write_mask
 from microseg_monai.io.nifti import write_nifti
 from microseg_monai.io.pictures import write_picture
-from microseg_monai.io.search import MASK_FILES, REPLACING_FILE, RESULT_FILE
+from microseg_monai.io.result_files import MASK_FILES, REPLACING_FILE, RESULT_FILE, stored_summary
 from microseg_monai.io.stl import write_stl
 from microseg_monai.reports.dicom_export import write_dicom
 from microseg_monai.reports.pages import case_page
@@ -23,21 +23,10 @@ from microseg_monai.results import Result
 _EDITABLE = (*MASK_FILES, "mask.geometry.json", "reconstruction_mask.nii.gz", "gland.stl")
 
 
-def stored_summary(folder: Path) -> dict[str, Any]:
-    return _read(folder / RESULT_FILE)
-
-
 def mask_was_edited(folder: Path, summary: Mapping[str, Any]) -> bool:
     """If so, the summary's figures are not that mask's."""
     masks = (folder / name for name in MASK_FILES if name in summary["files"])
     return any(path.is_file() and file_sha256(path) != summary["files"][path.name] for path in masks)
-
-
-def _read(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        return {}
-    with reading(path, "an earlier result", OutputError):
-        return dict(json.loads(path.read_bytes()))
 
 
 class CaseFolder:
@@ -84,7 +73,7 @@ class CaseFolder:
 
     def _our_files(self) -> dict[str, list[str | None]]:
         """The hashes that each may have: those of a whole result, or of both sides of a replacement that was killed."""
-        ours = _read(self.path / REPLACING_FILE)
+        ours = stored_summary(self.path, REPLACING_FILE)
         if files := stored_summary(self.path).get("files"):
             for name, digest in (files | {RESULT_FILE: None}).items():
                 ours.setdefault(name, []).append(digest)
@@ -98,6 +87,7 @@ class CaseFolder:
             raise OutputError(
                 f"{self.path / foreign[0]}: was not written by `microseg segment`. Move it, or add --overwrite."
             )
+        pin_frame_order([path for path in self.path.iterdir() if path.name not in {*ours, *names}], staged)
         write_json(self.path / REPLACING_FILE, ours | {name: [*ours.get(name, []), files.get(name)] for name in names})
         (self.path / RESULT_FILE).unlink(missing_ok=True)
         for path in list(self.path.rglob("*")):

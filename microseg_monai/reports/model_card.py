@@ -24,7 +24,7 @@ A bundle's config is code: run only bundles that you trust.
 """
 _TRAINED = """\
 `configs/train.yaml` is the whole recipe. The weights are the last epoch's. A validation score is taken on
-held-out patients at the network's resolution."""
+the validation part, at the network's resolution."""
 _JOINED = "It averages its members, which are listed by their weights' hashes. Their own cards give their recipes."
 
 

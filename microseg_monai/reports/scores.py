@@ -1,5 +1,6 @@
 """The files that an evaluation writes."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from microseg_monai.core.errors import OutputError
 from microseg_monai.core.files import atomic, refuse_unless_ours, write_json
 from microseg_monai.core.version import __version__
 from microseg_monai.io.tables import write_table
@@ -47,6 +49,10 @@ def refuse_foreign_scores(folder: Path) -> None:
     refuse_unless_ours(folder / "cases.csv", r"case,patient,paper_dice,.*,seen_in_training\r\n")
     refuse_unless_ours(folder / "frames.csv", r"case,frame,status,.*,spacing_source\r\n")
     refuse_unless_ours(folder / "summary.json", r'{\s+"format_version": \d+,\s+"package_version"')
+    summary, plot = folder / "summary.json", folder / "bland_altman.png"
+    was_plotted = json.loads(summary.read_bytes())["volume"] if summary.is_file() else (folder / "cases.csv").is_file()
+    if plot.exists() and not was_plotted:
+        raise OutputError(f"{plot}: was not written by this command; move it, or choose another --output")
 
 
 def summarise_scores(cases: Sequence[ScoredCase]) -> dict[str, Any]:

@@ -9,9 +9,9 @@ from microseg_monai.core.files import write_json, write_text
 from microseg_monai.core.scan import PHANTOM_MARK
 from microseg_monai.io.dicom.phantom_series import write_phantom_series
 from microseg_monai.io.nifti import write_nifti
+from microseg_monai.io.result_files import stored_summary
 from microseg_monai.io.sidecars import write_sidecar
 from microseg_monai.phantom import Phantom, make_phantom
-from microseg_monai.reports.case_folder import stored_summary
 from microseg_monai.workflows.segmenter import segment_all
 from microseg_monai.workflows.training import train
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from microseg_monai.components.bundle_output import check_bundle_folder
+from microseg_monai.components.bundle_output import check_bundle_folder, refuse_if_cross_validated
 from microseg_monai.components.saving import merged_configs, write_bundle
 from microseg_monai.core.errors import OutputError, WeightsError
 from microseg_monai.core.files import PathLike, file_sha256
@@ -37,6 +37,8 @@ def ensemble(models: Sequence[PathLike], output: PathLike, overwrite: bool = Fal
         {"members": [member.summary["weights_sha256"] for member in members]},
         sorted({scan for part in parts for scan in part.training_scans}),
     )
+    if not all(member.path.resolve().is_relative_to((folder / "folds").resolve()) for member in members):
+        refuse_if_cross_validated(folder)
     check_bundle_folder(folder, description.network, overwrite)
     write_bundle(
         folder, Ensemble(member.network for member in members), description, merged_configs(description.network, None)

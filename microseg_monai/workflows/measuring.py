@@ -6,7 +6,8 @@ from typing import Any
 from microseg_monai.core.errors import InputError
 from microseg_monai.core.files import PathLike
 from microseg_monai.fan.measure import measure
-from microseg_monai.io.masks import read_mask, scan_of_mask
+from microseg_monai.io.mask_origin import scan_of_mask
+from microseg_monai.io.masks import read_mask
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.io.psa import PsaOption
 
@@ -22,6 +23,6 @@ def measure_mask(
     psa_option = PsaOption(psa)
     source, sweep = scan_of_mask(scan, Path(mask), GeometryOptions(**geometry))
     if (value := psa_option.of(source)) is None and psa_option.table:
-        raise InputError(f"{psa}: has no row for {source}")
+        raise InputError(f"{psa}: has no row for {source} under {psa_option.table.searched}")
     measured = measure(sweep, read_mask(Path(mask), sweep, label), value)
     return measured.summary() | sweep.summary()

@@ -12,7 +12,8 @@ from monai.bundle import ConfigParser
 from microseg_monai.bundle_files import parse_config, shipped_configs
 from microseg_monai.components.bundle_output import portable
 from microseg_monai.components.distributed import is_launched
-from microseg_monai.core.errors import InputError, OutputError, WeightsError, unwrapped
+from microseg_monai.components.stepping import refuse_ensemble
+from microseg_monai.core.errors import InputError, OutputError, unwrapped
 from microseg_monai.core.files import PathLike, file_sha256, short_hash
 from microseg_monai.core.shipped import bundles_folder
 from microseg_monai.io.options import GeometryOptions
@@ -56,8 +57,7 @@ def finetuning_config(model: PathLike, data: PathLike, output: PathLike, setting
     """Goes on from `model`: with its own recipe if it is a bundle, and else with the tuned one."""
     description = read_checkpoint(weights_file(model))[1]
     name = description.network["_target_"].rpartition(".")[2]
-    if name == "Ensemble":
-        raise WeightsError(f"{model}: is an ensemble, which cannot be trained further; give one of its members")
+    refuse_ensemble(model, name)
     own = Path(model, "configs", "train.yaml")
     files = [own] if own.is_file() else recipe_files({"LiteNet": "lite"}.get(name, "microsegnet"), "tuned")
     fixed = {"network_def": description.network, "finetune": str(model), "validation_fraction": 0}
@@ -90,8 +90,9 @@ def train_unless_done(parser: ConfigParser, data_digest: str) -> None:
 
 
 def _recipe(parser: ConfigParser) -> object:
-    starts = [Path(str(parser[key])) for key in ("pretrained", "finetune") if parser[key]]
-    starts = [path / WEIGHTS_IN_BUNDLE if path.is_dir() else path for path in starts]
-    geometry = GeometryOptions(**parser["geometry"])
-    sides = geometry.settings.probe_side or (geometry.profile and geometry.profile.probe_side)  # all that training uses
-    return portable(parser.get()), sides, [file_sha256(path) for path in starts if path.is_file()]
+    start = weights_file(parser["finetune"]) if parser["finetune"] else Path(str(parser["pretrained"])).expanduser()
+    options = GeometryOptions(**parser["geometry"])
+    # These turn the frames over, or put them in the order in which a mask without a sidecar is taken.
+    keys = "probe_side", "kind", "angles_deg", "angle_tag"
+    geometry = [[getattr(layer, key, None) for key in keys] for layer in (options.settings, options.profile)]
+    return portable(parser.get()), geometry, start.is_file() and file_sha256(start)

@@ -11,7 +11,7 @@ from microseg_monai.components.bundle_output import CROSS_VALIDATION, check_bund
 from microseg_monai.components.distributed import joined_ranks
 from microseg_monai.components.pipeline import open_pipeline
 from microseg_monai.components.scoring import ModelPredictions
-from microseg_monai.core.errors import InputError, unwrapped
+from microseg_monai.core.errors import InputError, reading, unwrapped
 from microseg_monai.core.files import PathLike
 from microseg_monai.datasets.cases import digest_of
 from microseg_monai.datasets.layouts import open_dataset
@@ -42,6 +42,9 @@ def train(
             no `fold`, every fold is trained and scored, and the bundle is their ensemble.
     """
     files, output = [*recipe_files(network, recipe), *map(Path, overlays)], Path(output)
+    with reading(" + ".join(map(str, overlays)), "a bundle config"):
+        stated = {key: value for file in overlays for key, value in ConfigParser.load_config_file(file).items()}
+    settings |= {key: stated[key] for key in ("fold", "folds") if key in stated and settings.get(key) is None}
     if settings.get("fold") is not None:
         train_unless_done(train_config(files, data, output, settings), digest_of(open_dataset(data).train))
     elif settings.get("folds"):

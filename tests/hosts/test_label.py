@@ -134,15 +134,13 @@ def test_scans_that_change_while_they_are_open(model, phantom, tmp_path):
 
         client.ask("HEAD", "/datastore/image", params={"image": "file"})
         mask, _ = client.infer("microseg", "file")
-        client.save("file", pixels(mask), mask, tag="trainee")
         save_nifti(studies / "file.nii", phantom.scan.frames[30:34])
         assert "changed since it was opened" in client.save("file", pixels(mask), mask, status=400)["detail"]
-        assert "another scan" in client.ask("POST", "/infer/trainee", 400, params={"image": "file"}).text
         client.ask("HEAD", "/datastore/image", params={"image": "file"})
-        client.save("file", pixels(mask), mask)
-        assert not any(
-            "file" in entry.get("non_expert", "") for entry in client.ask("GET", "/datastore/?output=train").json()
-        )
+        client.save("file", pixels(mask), mask, tag="trainee")
+        save_nifti(studies / "file.nii", phantom.scan.frames[10:14])
+        assert "replaced or gone" in client.ask("POST", "/infer/trainee", 400, params={"image": "file"}).text
+        assert "refused/file-" in client.save("file", pixels(mask), mask, status=400)["detail"]
 
         (studies / "sweep" / "0003.dcm").write_bytes(b"")
         client.ask("POST", "/activelearning/uncertainty", json={})

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
+from microseg_monai import MicrosegError
 from microseg_monai.datasets.cases import load_case
 from microseg_monai.datasets.layouts import open_dataset
 from microseg_monai.io.dicom.phantom_series import phantom_datasets
@@ -83,3 +84,57 @@ def test_the_rate_is_lowered_once_whatever_a_models_folder_is_called(model, tmp_
     first = retraining(model, "round-1")
     trained = first({"max_epochs": 1}, SweepDatastore(labels))["model"]
     assert first.rate == retraining(trained, "best").rate == pytest.approx(3e-4)
+
+
+def test_labels_follow_files_that_swap_names_and_stay_with_one_that_is_saved_again(tmp_path):
+    labels = labelled(tmp_path)
+    save_nifti(tmp_path / "other.nii", noise(seed=1))
+    labels.save(labels.cases.read("other"), EXPERT, noise(seed=1) // 200, {})
+    for old, new in (("scan", "moving"), ("other", "scan"), ("moving", "other")):
+        (tmp_path / f"{old}.nii").rename(tmp_path / f"{new}.nii")
+    assert np.array_equal(labels.cases.read("scan").frames, noise())
+    save_nifti(tmp_path / "other.nii", noise(), np.diag([0.2, 0.2, 1, 1]))
+    assert labels.cases.read("scan").spacing and len(labels.datalist()) == 2 and not labels.cases.problems
+
+
+def test_another_scan_under_a_labelled_name_is_a_new_case(tmp_path):
+    labels = labelled(tmp_path)
+    for seed in (1, 2, 3):
+        save_nifti(tmp_path / "scan.nii", noise(seed=seed))
+        labels.cases.refresh()
+        (case,) = SweepDatastore(labels).get_unlabeled_images()
+        labels.save(labels.cases.read(case), EXPERT, noise(seed=seed) // 200, {})
+    save_nifti(tmp_path / "back.nii", noise())
+    assert np.array_equal(labels.cases.read("scan").frames, noise()) and len(labels.cases.problems) == 2
+
+
+def test_a_renamed_cine_keeps_its_label_and_the_sidecar_above_it(tmp_path):
+    cine = next(iter(phantom_datasets(fan(noise(), range(5)))))
+    cine.set_pixel_data(noise(), "MONOCHROME2", 8)
+    folder = save_series(tmp_path / "p1" / "series", [cine], "first.dcm")
+    write_json(tmp_path / "geometry.json", {"probe_side": "top"})
+    labels = Labels(tmp_path / "labels", Cases(tmp_path, tmp_path / "labels", GeometryOptions()))
+    labels.save(labels.cases.read(*labels.cases.sources), EXPERT, noise() // 200, {})
+    (folder / "first.dcm").rename(folder / "second.dcm")
+    labels.cases.refresh()
+    assert load_case(*open_dataset(labels.write_datalist()).train, GeometryOptions()).scan.geometry.probe_side == "top"
+
+
+def test_a_row_that_fits_two_scans_stops_only_those(tmp_path):
+    for name in ("a/scan", "b/scan", "other"):
+        save_nifti(tmp_path / f"{name}.nii", noise())
+    (tmp_path / "spacing.csv").write_text("file,spacing\nscan.nii,0.1\nother.nii,0.2\n")
+    cases = Cases(tmp_path, tmp_path / "labels", GeometryOptions(tmp_path / "spacing.csv"))
+    assert cases.read("other").spacing == (0.2, 0.2)
+    with pytest.raises(MicrosegError, match="fits both"):
+        cases.read("scan")
+
+
+def test_a_round_that_takes_a_discarded_ones_name_is_loaded(model, tmp_path):
+    labels = labelled(tmp_path)
+    models, hashes = Models(LabelOptions(model=str(model), studies=tmp_path, output=labels.folder)), set()
+    for epochs in (1, 2):
+        trained = Retrain(models)({"max_epochs": epochs}, SweepDatastore(labels))["model"]
+        hashes.add(models.pipeline.model.summary["weights_sha256"])
+        shutil.rmtree(trained)
+    assert len(hashes) == 2

@@ -59,6 +59,8 @@ def read_plan(source: PathLike, chosen: Sequence[str] = ()) -> Plan:
     if plan.reference not in plan.variants:
         plan.reference = next(iter(plan.variants))
     for name, variant in plan.variants.items():
+        if empty := [key for key, value in (variant.settings | variant.inference).items() if value is None]:
+            raise InputError(f"{source}: {name} leaves {empty[0]} empty; remove it, or give a value such as `none`")
         variant.title, configs = variant.title or name, shipped_configs(variant.network)
         variant.overlays = [
             path.parent / file if (path.parent / file).is_file() else configs / file for file in variant.overlays

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from microseg_monai.core.scan import Mask, Scan
-from microseg_monai.datasets.cases import Case, other_readers, patient_of
+from microseg_monai.datasets.cases import Case, other_readers, read_other_mask
 from microseg_monai.datasets.layouts import is_readers_folder
-from microseg_monai.io.masks import read_mask
+from microseg_monai.datasets.patients import patient_of
 from microseg_monai.reports.scores import ScoredCase
 
 _BIN_DEGREES, _BIN_PERCENT = 10, 5
@@ -22,7 +22,7 @@ class ReaderMasks:
         self.label = label
 
     def mask(self, case: Case, scan: Scan) -> Mask:
-        return read_mask(case["reader_mask"], scan, self.label, trust_order=bool(case.get("public")))
+        return read_other_mask(case["reader_mask"], case, scan, self.label)
 
     def was_trained_on(self, scan: Scan) -> None:
         return None
@@ -41,7 +41,8 @@ def cases_by_reader(cases: Sequence[Case]) -> dict[str, dict[int, Case]]:
     for index, case in enumerate(cases):
         folders = [path.parent.name for path in other_readers(case)]
         for place, (path, folder) in enumerate(zip(other_readers(case), folders, strict=True), start=1):
-            is_theirs = folders.count(folder) == 1 and (len(patients[folder]) > 1 or is_readers_folder(folder))
+            is_named = is_readers_folder(folder, bool(case.get("public")))
+            is_theirs = folders.count(folder) == 1 and (len(patients[folder]) > 1 or is_named)
             found[folder if is_theirs else str(place)][index] = {**case, "reader_mask": path}
     return dict(sorted(found.items()))
 

@@ -17,6 +17,7 @@ from microseg_monai.components.pipeline import inference_config, open_pipeline
 from microseg_monai.components.scoring import ModelPredictions
 from microseg_monai.core.errors import InputError, raise_if_any
 from microseg_monai.core.files import PathLike, short_hash, write_json
+from microseg_monai.io.options import GeometryOptions
 from microseg_monai.networks.cost import network_cost
 from microseg_monai.reports.scores import ScoredCase
 from microseg_monai.reports.study_folder import refuse_foreign_study, write_study
@@ -72,7 +73,7 @@ def study(
         for name, variant in chosen.variants.items()
     ]
     given = {key: value for key, value in settings.items() if value is not None}
-    runner = _Runner(gather(data, folder, external, holdout), given)
+    runner = _Runner(gather(data, folder, external, holdout, GeometryOptions(**given.get("geometry", {}))), given)
     runner.check(runs)
     records: dict[Path, list[dict[str, Any]]] = {}
     for patience in (0, -1):  # first what no other process holds, then wait for the rest
@@ -100,6 +101,9 @@ class _Runner:
         encoders = set()
         for name, run in {run.name: run for run in runs}.items():
             parser = self._config(run)
+            own = train_config(run.variant.files, ".", ".", run.variant.settings)
+            if own["geometry"] or own["label"] is not None:
+                raise InputError(f"The variant {name} sets geometry or label; give those as options, to score alike")
             encoders.add(Path(str(parser["pretrained"])))
             inference_config(run.folder, **run.variant.inference)
             try:

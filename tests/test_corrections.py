@@ -87,3 +87,16 @@ def test_a_result_whose_mask_was_renamed_is_not_taken_for_scans(model, descendin
     (case,) = segment_all(descending, model, tmp_path / "out")
     (case / "mask.nii.gz").rename(case / "mine.nii.gz")
     assert "Scans read: 1." in microseg("inspect", tmp_path)
+
+
+def test_a_correction_stays_with_its_scan_when_another_takes_its_path(model, phantom, tmp_path):
+    inbox = save_nifti(tmp_path / "in" / "scan.nii", phantom.scan.frames[20:23]).parent
+    (case,) = segment_all(inbox, model, tmp_path / "out")
+    shutil.copy(case / "mask.nii.gz", case / "fixed.nii.gz")
+    done = inbox.rename(tmp_path / "done")
+    save_nifti(inbox / "scan.nii", phantom.scan.frames[24:27])
+    with pytest.raises(MicrosegError, match="the scan that was here before"):
+        segment_all(inbox, model, tmp_path / "out")
+    for _ in range(2):
+        new, old = segment_all([inbox, done], model, tmp_path / "out")
+        assert old == case != new and len(rows(tmp_path / "out" / "cases.csv")) == 2

@@ -36,10 +36,11 @@ def test_names_that_repeat_in_each_patients_folder_tell_no_patient(tmp_path):
     assert "fits both" in microseg(*scoring[:3], tmp_path / "masks", *scoring[4:], status=1)
 
 
-@pytest.mark.parametrize(("ids", "patients"), [("AABC", [0, 0, 1, 1]), ("AAAA", [0, 1, 2, 2])])
+@pytest.mark.parametrize(("ids", "patients"), [("AABC", [0, 0, 1, 1, 1]), ("AAAA", [0, 1, 2, 2, 2])])
 def test_dicom_tags_and_names_both_join_a_patients_sweeps(ids, patients, tmp_path):
     for name, patient in zip(("1", "2", "3_first", "3_second"), ids, strict=True):
         save_series(tmp_path / "images" / name, series(PatientID=patient))
+    save_nifti(tmp_path / "images" / "3_third.nii", noise())
     found = list(map(patient_of, open_dataset(tmp_path).train))
     assert [list(dict.fromkeys(found)).index(name) for name in found] == patients
 
@@ -66,16 +67,19 @@ def test_a_half_filled_column_is_refused(text, cause, tmp_path):
 
 def test_every_way_to_state_a_part_counts(tmp_path):
     first, second = ({"image": f"imagesTr/{name}.nii", "label": f"labelsTr/{name}.nii"} for name in "ab")
-    assert len(open_dataset(write_json(tmp_path / "list.json", [first, second | {"split": "Test"}])).test) == 1
+    assert (
+        len(open_dataset(write_json(tmp_path / "list.json", [first, second | {"split": "Test", "fold": "NA"}])).test)
+        == 1
+    )
     for name in (*first.values(), *second.values()):
         save_nifti(tmp_path / "msd" / name, noise())
     write_json(tmp_path / "msd" / "dataset.json", {"training": [first], "validation": [second]})
+    for name in ("images", "labels"):
+        shutil.copytree(tmp_path / "msd" / f"{name}Tr", tmp_path / "msd" / f"{name}Ts")
     for part in ("Training", "valid", "testing"):
         shutil.copytree(tmp_path / "msd" / "imagesTr", tmp_path / "own" / part / "images")
-    assert [list(open_dataset(tmp_path / name).parts) for name in ("msd", "own")] == [
-        ["train", "validation"],
-        ["train", "validation", "test"],
-    ]
+    for name in ("msd", "own"):
+        assert list(open_dataset(tmp_path / name).parts) == ["train", "validation", "test"]
 
 
 def test_training_says_when_its_validation_is_no_test(model, phantom_data, tmp_path):

@@ -39,7 +39,14 @@ def test_row_and_column_spacing_are_told_by_their_titles(table):
 
 @pytest.mark.parametrize(
     "text",
-    ["-1.5\n0\n2.25\n", "angle\n-1,5\n0\n2,25\n", "Frame;Angle (°)\n2;0\n1;−1,5\n3;2,25\n", "-1.5,0,2.25"],
+    [
+        "-1.5\n0\n2.25\n",
+        "angle\n-1,5\n0\n2,25\n",
+        "Frame;Angle (°)\n2;0\n1;−1,5\n3;2,25\n",
+        "-1.5,0,2.25",
+        "slice,angle\n3,2.25\n1,-1.5\n2,0",
+        "slice_location,angle\n9,-1.5\n8,0\n7,2.25",
+    ],
 )
 def test_angles(text, table):
     assert read_angles(table(text)) == [-1.5, 0, 2.25]
@@ -56,7 +63,7 @@ def test_angles(text, table):
         (read_psa_table, "case,psa\na,4\nb,<0.1\n", "line 3.*'<0.1'"),
         (read_psa_table, "case,psa\na,6,5\n", "line 2.*more cells"),
         (read_psa_table, "case,psa\na,4\nA,5\n", "line 3.*twice"),
-        (read_psa_table, "no,study,psa\n1,a,4\n", "head the right one `file`"),
+        (read_psa_table, "no,study,psa\n1,a,4\n", "only the right one `file`"),
         (read_psa_table, "id,visit_id,psa\n1,2,4\n", "'id' and 'visit_id' could each"),
         (read_angles, "image,angle\n2,5\n1,4\n", "head it `frame`"),
         (read_spacing_table, "case,spacing (cm)\na,0.1\n", "millimetres"),
@@ -89,7 +96,9 @@ def test_a_column_that_only_sounds_like_a_name_is_not_one(other, table):
     [
         ("case,file", "2,1", "1,2"),
         ("id,Study name", "2,1.nii", "1,2.nii"),
-        ("ID,Name", "1,Smith", "2,Jones"),
+        ("patient,visit_id", "1,2", "2,1"),
+        ("case,series", "1,2", "2,1"),
+        ("case,mask_name", "1,1_mask.nii", "2,2_mask.nii"),
         ("Patient Name,Patient ID", "Smith,1", "Jones,2"),
         ("case,PCA3 mRNA", "1,35", "2,12"),
     ],
@@ -101,6 +110,19 @@ def test_the_names_are_found_in_any_order_of_the_columns(titles, first, second, 
         assert [psa.get(["1"]), psa.get(["2"])] == [4, 9]
 
 
+@pytest.mark.parametrize("text", ["patient,visit_id,psa\nP1,2,4", "case,series,psa\nP1,2,4", "case,path,psa\nP1,,4"])
+def test_a_lesser_column_neither_lends_a_row_nor_hides_it(text, table):
+    psa = read_psa_table(table(text))
+    assert [psa.get(["2", name], name) for name in ("P1", "P3")] == [4, None]
+
+
+def test_two_columns_of_numbers_serve_only_scans_with_a_patient_id(table):
+    psa = read_psa_table(table("name,patient_id,psa\n1,2,4\n2,1,9\n"))
+    assert psa.get(["1", "2"], "2") == 4
+    with pytest.raises(MicrosegError, match="could each name"):
+        psa.get(["1"])
+
+
 def test_a_series_number_is_not_taken_for_a_patients(table, tmp_path):
     for folder, patient in (("1/2", "A"), ("2/3", "B")):
         save_series(tmp_path / folder, series(PatientID=patient))
@@ -109,6 +131,8 @@ def test_a_series_number_is_not_taken_for_a_patients(table, tmp_path):
         read_psa_table(table("case,psa\n1,4\n2,19\n")).refuse_shared_rows(scans)
     for text in ("folder,psa\n1/2,4\n2/3,19\n", "id,mrn,psa\n1,A,4\n2,B,19\n"):
         assert list(map(read_psa_table(table(text)).of, scans)) == [4, 19]
+    (file,) = find_scans(save_nifti(tmp_path / "1" / "2.nii", noise()))
+    assert read_psa_table(table("file,psa\n1.nii,4\n2.nii,19\n")).of(file) == 19
 
 
 @pytest.mark.parametrize(

@@ -147,3 +147,8 @@ def test_cuda_graphs_give_the_same_gradients_and_statistics():
         with torch.no_grad():
             for first, second in zip(*(network.parameters() for network in networks), strict=True):
                 second.copy_(first.sub_(0.01 * first.grad))
+
+
+def test_a_saved_recipe_as_an_overlay_trains_one_model(model, tiny_data, tmp_path):
+    train(tiny_data, tmp_path / "m", "lite", overlays=[model / "configs" / "train.yaml"], epochs=1)
+    assert not (tmp_path / "m" / "folds").exists()

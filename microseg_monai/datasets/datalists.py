@@ -41,6 +41,8 @@ def read_datalist(path: Path, root: Path | None = None) -> dict[str, list[Case]]
                 section, part = _part(name, path), _part(str(entry.pop("split", name)), path)
                 if section not in ("train", part):
                     raise InputError(f"{path}: {entry.get('image')} is listed under {name}, but its split is {part}")
+                if part == "train" and any(str(entry.get("fold")).lower() in names for names in PARTS.values()):
+                    raise InputError(f"{path}: has the fold {entry['fold']!r}; name parts in `split` instead")
                 cases[part].append(_case(entry, path, root or path.parent))
     return cases if any(case.get("label") for case in cases["test"]) else cases | {"test": []}
 
@@ -79,8 +81,6 @@ def _table(path: Path) -> list[dict[str, str]]:
 def _case(entry: dict[str, Any], path: Path, root: Path) -> Case:
     if "image" not in entry:
         raise InputError(f"{path}: an entry has no `image`: {entry}")
-    if not re.fullmatch(r"-?\d+(\.0*)?", str(entry.get("fold", 0))):
-        raise InputError(f"{path}: the fold of {entry['image']} is {entry['fold']!r}; name parts in `split` instead")
     for key in ("image", "label"):
         if isinstance(entry.get(key), list):
             (entry[key],) = entry[key]

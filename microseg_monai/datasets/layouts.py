@@ -3,7 +3,8 @@
 import json
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from microseg_monai.datasets.patients import name_by_dicom_tags, patient_of
 from microseg_monai.datasets.public import FOLDER as PUBLIC_FOLDER
 from microseg_monai.io.case_tables import read_spacing_table
 from microseg_monai.io.formats import stem
-from microseg_monai.io.search import ScanSource, path_identity
+from microseg_monai.io.search import ScanSource, glance
 
 _PUBLIC_SCANS = "micro_ultrasound_scans"
 _NON_EXPERT = r"non[-_ ]?expert(_annotations)?$"
@@ -39,9 +40,9 @@ class Dataset:
         return {name: cases for name, cases in parts.items() if cases}
 
     @property
-    def sources(self) -> list[ScanSource]:
+    def sources(self) -> Iterator[ScanSource]:
         """As far as a table needs to know them."""
-        return [_source(case) for cases in self.parts.values() for case in cases]
+        return (_source(case) for cases in self.parts.values() for case in cases)
 
     def leaks(self, *parts: str) -> list[str]:
         """Only patients that a datalist or a tag names count, since files are often numbered afresh in each part."""
@@ -84,11 +85,12 @@ def _lists_validation(path: Path) -> bool:
 
 def _folders(root: Path) -> Dataset:
     if images := _child(root, "imagesTr"):
-        if _lists_validation(root / "dataset.json"):
-            return _datalist(root / "dataset.json")
         train = _paired(images, _child(root, "labelsTr"), [], channel_suffix=True)
         test_images, test_labels = _child(root, "imagesTs"), _child(root, "labelsTs")
         test = _paired(test_images, test_labels, [], channel_suffix=True) if test_images and test_labels else []
+        if _lists_validation(root / "dataset.json"):
+            listed = _datalist(root / "dataset.json")
+            return replace(listed, test=listed.test or test)
         return Dataset(root, "nnU-Net or Decathlon", train, test)
     train, validation, test = (_part(_child(root, *names)) for names in PARTS.values())
     if not (train or test) and (root / "dataset.json").is_file():
@@ -159,4 +161,4 @@ def _add_spacing(dataset: Dataset, folder: Path) -> None:
 def _source(case: Case) -> ScanSource:
     image = Path(case["image"])
     name = case_name(case).removesuffix("_0000") if image.parent.name in ("imagesTr", "imagesTs") else case_name(case)
-    return ScanSource(name, image, path_identity(image))
+    return glance(name, image)

@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from microseg_monai.core.files import short_hash
 from microseg_monai.datasets.cases import Case, case_name
-from microseg_monai.io.search import first_patient_id
+from microseg_monai.io.search import glance
 
 
 def patient_of(case: Case) -> str:
@@ -21,18 +21,20 @@ def patient_of(case: Case) -> str:
 
 
 def name_by_dicom_tags(parts: Sequence[list[Case]]) -> None:
-    """States the patient of DICOM cases that lack one. Cases are one patient's if their tags or their names say so."""
+    """States the patients that DICOM tags tell. Cases are one patient's if tags or, within a part, names say so."""
     unstated = [case["image"] for cases in parts for case in cases if "patient" not in case]
-    ids = {image: short_hash(found) for image in unstated if (found := first_patient_id(Path(image)))}
+    ids = {image: short_hash(tag) for image in unstated if (tag := glance("", Path(image)).patient_id)}
     if len(set(ids.values())) < 2:  # an anonymiser may give everyone the same
         return
-    for cases in parts:
-        tagged = {index: case for index, case in enumerate(cases) if "patient" not in case and case["image"] in ids}
-        groups, first_by_name = DisjointSet(ids.values()), dict[str, str]()
-        for case in () if unclear_patients(list(tagged.values())) else tagged.values():
-            groups.merge(ids[case["image"]], first_by_name.setdefault(patient_of(case), ids[case["image"]]))
-        for index, case in tagged.items():
-            cases[index] = {**case, "patient": min(groups.subset(ids[case["image"]]))}
+    groups, by_name = DisjointSet(ids.values()), [dict[str, str]() for _ in parts]
+    for cases, id_of in zip(parts, by_name, strict=True):
+        for case in () if unclear_patients(cases) else cases:
+            if found := ids.get(case["image"]):
+                groups.merge(found, id_of.setdefault(patient_of(case), found))
+    for cases, id_of in zip(parts, by_name, strict=True):
+        for index, case in enumerate(cases):
+            if "patient" not in case and (found := ids.get(case["image"]) or id_of.get(patient_of(case))):
+                cases[index] = {**case, "patient": min(groups.subset(found))}
 
 
 def unclear_patients(cases: Sequence[Case]) -> str:

@@ -58,7 +58,8 @@ def read_angles(path: Location) -> list[float]:
     if len(columns) != 1 and (table.header or any(any(row.cells[1:]) for row in table.rows)):
         raise InputError(f"{path}: has another header, several columns or decimal commas; head one column `angle`")
     rows = table.rows
-    if numbering := [index for index in table.columns("frame|slice|index|instance") if index not in columns]:
+    titled = table.columns("frame|index|instance") + table.columns(r"^slice.?(no\.?|number)?$")
+    if numbering := [index for index in titled if index not in columns]:
         numbers = [row.number(numbering[0]) for row in rows]
         if len(set(numbers)) < len(numbers):
             raise InputError(f"{path}: a frame is listed twice")
@@ -70,7 +71,7 @@ def read_angles(path: Location) -> list[float]:
 
 def _numbers_rows_out_of_order(rows: list[Row], column: int) -> bool:
     numbers = [int(row.text(column)) for row in rows if row.text(column).isdecimal()]
-    return len(set(numbers)) == len(rows) and numbers != sorted(numbers)
+    return numbers != sorted(numbers) and any(sorted(numbers) == [*range(start, start + len(rows))] for start in (0, 1))
 
 
 def _only_column(table: Table, candidates: list[int], title: str) -> int:

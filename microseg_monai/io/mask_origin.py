@@ -8,7 +8,6 @@ from microseg_monai.core.errors import InputError
 from microseg_monai.core.files import PathLike
 from microseg_monai.core.scan import Scan
 from microseg_monai.core.settings import GeometrySettings
-from microseg_monai.io.formats import is_image
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.io.result_files import MASK_FILES, RESULT_FILE, is_our_folder, stored_summary
 from microseg_monai.io.scans import load_scan, only_scan
@@ -27,7 +26,7 @@ def scan_of_mask(
     of_mask, result = settings_beside(mask), stored_summary(mask.parent) if _is_in_result(mask) else {}
     source = only_scan(scan, instance_uids=of_mask.source_uids if of_mask else None)
     name = result["case"] if "fingerprint" in result else source.name  # as the user's tables know it
-    source = replace(source, name=name, sidecar=Path(sidecar) if sidecar else source.sidecar)
+    source = replace(source.as_case(name), sidecar=Path(sidecar) if sidecar else source.sidecar)
     loaded = load_scan(source, options, of_mask)
     if "fingerprint" in result and result["format"] != "dicom" and result["fingerprint"] != loaded.fingerprint():
         raise InputError(f"{mask}: lies in the results of another scan than {source}, or that has changed since")
@@ -43,10 +42,10 @@ def settings_beside(mask: Path) -> GeometrySettings | None:
     return own or shared
 
 
-def pin_frame_order(users_files: Iterable[Path], new_result: Path) -> None:
+def pin_frame_order(corrections: Iterable[Path], new_result: Path) -> None:
     """Before a rerun reorders a result's frames, its corrections get sidecars with the order that they have."""
     new = _read(new_result / MASK_FILES[0])
-    for path in filter(is_image, users_files):
+    for path in corrections:
         old = None if sidecar_of(path).exists() else _read(path.with_name(MASK_FILES[0]))
         if old and old.source_uids and not (new and new.pairing == old.pairing):
             write_settings(sidecar_of(path), old.pairing, durable=True)

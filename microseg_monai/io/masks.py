@@ -63,6 +63,7 @@ def write_frames(path: Path, scan: Scan) -> None:
 def write_on_grid(path: Path, pixels: np.ndarray, scan: Scan, only_given: bool = False, **options: Any) -> None:
     """NIfTI on the grid of the scan's file, with a sidecar."""
     storage, is_dicom = scan.storage, scan.storage.format == "dicom"
+    only_given |= not is_dicom and scan.geometry.positions is None  # it has no volume to reproduce
     write_sidecar(path, scan, in_stored_order=not is_dicom, only_given=only_given)
     write_nifti(path, scan.in_file_order(pixels), grid_affine(scan), None if is_dicom else storage.header, **options)
 

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -75,6 +77,18 @@ class PerCase(Generic[Value]):
             if not only:
                 self._refuse_numbered_folders(source)
 
+    @cached_property
+    def _rows_of(self) -> dict[object, list[int]]:
+        """By name, and by a patient ID in a tuple."""
+        rows: dict[object, list[int]] = defaultdict(list)
+        for row, entry in enumerate(self.entries):
+            for key in (*entry.names, *zip(entry.patients)):
+                rows[key].append(row)
+        return rows
+
+    def _listed(self, keys: Iterable[object]) -> list[_Entry[Value]]:
+        return [self.entries[row] for row in sorted({row for key in keys for row in self._rows_of.get(key, ())})]
+
     def _value(self, found: Sequence[_Entry[Value]]) -> Value | None:
         if len({entry.value for entry in found}) > 1:
             raise InputError(f"{self.path}: rows {' and '.join(map(str, found))} fit one case, with different values")
@@ -82,10 +96,9 @@ class PerCase(Generic[Value]):
 
     def _entries_of_scan(self, source: "ScanSource") -> list[_Entry[Value]]:
         self._refuse_numbered_folders(source)
-        plain = case_key(without_case_suffix(source.name))
-        if plain != case_key(source.name) and plain == case_key(source.path.name) and self._by_file_name(source):
+        if source.has_namesake and (rows := self._by_file_name(source)):
             raise InputError(
-                f"{self.path}: the row {plain!r} fits both {source}, which is case {source.name}, and its namesake; "
+                f"{self.path}: the row {rows[0]} fits both {source}, which is case {source.name}, and its namesake; "
                 "name it by that case, or by its path from the table's folder"
             )
         return self._entries_of(source.aliases, source.patient_id)
@@ -94,8 +107,10 @@ class PerCase(Generic[Value]):
         """In `1/2`, the table's numbers could be the patients' or the series'."""
         path = source.path.absolute()
         above = [folder.name for folder in path.parents[:2] if folder.name.isdecimal()]
-        own = self._by_file_name(source) if above and stem(path.name).isdecimal() else []
-        if own and (others := [entry for entry in self._entries_of(above, "") if entry not in own]):
+        own = (
+            self._by_file_name(source) if above and stem(path.name).isdecimal() and not self.columns.names_files else []
+        )
+        if own and (others := [entry for entry in self._listed(above) if entry not in own]):
             raise InputError(f"{self.path}: rows {others[0]} and {own[0]} both fit {source}; {_REMEDY}")
 
     def _by_file_name(self, source: "ScanSource") -> list[_Entry[Value]]:
@@ -110,9 +125,10 @@ class PerCase(Generic[Value]):
         """A patient ID outranks a name, because folders are often just numbered."""
         keys = {name.resolve() if isinstance(name, Path) else case_key(name) for name in names}
         unique = {key for key in keys if isinstance(key, Path) or without_case_suffix(key) in keys - {key}}
-        named = [entry for entry in self.entries if not keys.isdisjoint(entry.names)]
-        named = [entry for entry in named if not unique.isdisjoint(entry.names)] or named
+        named = [] if self.columns.doubt else self._listed(unique) or self._listed(keys)
         if not (patient_id and self.columns.patient_ids):
+            if self.columns.doubt:
+                raise InputError(self.columns.doubt)
             return named
         patient, names_scans = case_key(patient_id), self.columns.names_scans
         fitting = [entry for entry in named if patient in entry.patients or not entry.patients]
@@ -121,7 +137,9 @@ class PerCase(Generic[Value]):
                 f"{self.path}: the row {named[0]} names a scan whose PatientID is not the row's. "
                 "Correct it or, if the scans are pseudonymised, remove that column."
             )
-        own = [entry for entry in self.entries if patient in entry.patients and not (names_scans and entry.names)]
+        own = [entry for entry in self._listed([(patient,)]) if not (names_scans and entry.names)]
+        if self.columns.doubt and names_scans and not own:
+            raise InputError(self.columns.doubt)
         chosen = [entry for entry in fitting if entry.patients and (keys - {patient}).intersection(entry.names)]
         return chosen or [entry for entry in fitting if entry.patients] or own or fitting
 

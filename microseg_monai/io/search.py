@@ -7,13 +7,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from microseg_monai.core.errors import InputError, reading
 from microseg_monai.core.files import Location, PathLike, file_sha256, short_hash
 from microseg_monai.core.limits import refuse_oversized_zip
 from microseg_monai.io.dicom.files import DicomFile, is_blank, read_header
-from microseg_monai.io.formats import PICTURES, is_image, pixel_files, stem
+from microseg_monai.io.formats import PICTURES, is_image, pixel_files, stem, without_case_suffix
 from microseg_monai.io.result_files import is_our_folder
 from microseg_monai.io.sidecars import FOLDER_SIDECAR, sidecar_of
 
@@ -29,6 +30,7 @@ class ScanSource:
         name: the case: a file's name, or a hash of a DICOM series' UID, since folders carry patients' names.
         path: the file, or the folder or zip that holds a series.
         identity: a hash that tells scans of the same name apart.
+        has_namesake: another case in the output has its plain name.
         problem: why it cannot be read, where the header already shows that.
     """
 
@@ -39,6 +41,7 @@ class ScanSource:
     problem: str | None = None
     sidecar: Location | None = field(default=None, repr=False, compare=False)
     shares_sidecar: bool = field(default=False, repr=False)
+    has_namesake: bool = field(default=False, repr=False)
 
     def __str__(self) -> str:
         return str(self.path)
@@ -71,6 +74,10 @@ class ScanSource:
     @property
     def suffixed_name(self) -> str:
         return f"{self.name}-{self.identity[:6]}"
+
+    def as_case(self, name: str) -> "ScanSource":
+        """Under the name that it has in an output folder."""
+        return replace(self, name=name, has_namesake=name != self.name == without_case_suffix(name))
 
     @property
     def is_known_by_name(self) -> bool:
@@ -125,7 +132,7 @@ def search(*paths: PathLike) -> Found:
     # A picture among DICOM files is a snapshot, and often named after the patient.
     folders = {folder for folder, _ in kinds}
     scans = [
-        ScanSource(stem(file.name), file, path_identity(file), sidecar=_sidecar(file, []))
+        ScanSource(stem(file.name), file, _path_identity(file), sidecar=_sidecar(file, []))
         for file in images
         if file in roots or str(file.parent) not in folders or not file.name.lower().endswith(PICTURES)
     ]
@@ -133,13 +140,13 @@ def search(*paths: PathLike) -> Found:
     return Found([*scans, *_with_damage(_dicom_scans(series, roots), damaged)], skipped)
 
 
-def first_patient_id(path: Path) -> str:
-    """From one header of a DICOM file, folder or zip. Empty for anything else."""
+def glance(name: str, path: Path) -> ScanSource:
+    """The one scan at `path`, with no more than its first DICOM header: enough to tell whose it is."""
     members = (member for file in files_under(path) if not is_image(file) for member in _members(file, []))
-    with suppress(InputError):
-        if dicom := next(filter(None, (read_header(each) for each in members if each.name[0] != ".")), None):
-            return str(dicom.header.get("PatientID") or "")
-    return ""
+    headers: list[DicomFile] = []
+    with suppress(InputError):  # reading the scan will say why
+        headers += islice(filter(None, (read_header(each) for each in members if each.name[0] != ".")), 1)
+    return ScanSource(name, path, _path_identity(path), tuple(headers))
 
 
 def _with_damage(sweeps: list[ScanSource], damaged: list[ScanSource]) -> list[ScanSource]:
@@ -189,13 +196,13 @@ def _members(file: Path, damaged: list[ScanSource]) -> list[Location]:
     return [zipfile.Path(archive, name) for name in sorted(archive.namelist()) if not name.endswith("/")]
 
 
-def path_identity(path: Path) -> str:
+def _path_identity(path: Path) -> str:
     return short_hash(str(path.resolve()))
 
 
 def _unreadable(location: Location, problem: object) -> ScanSource:
     path = Path(str(location))
-    return ScanSource(f"unreadable-{path_identity(path)}", path, path_identity(path), problem=str(problem))
+    return ScanSource(f"unreadable-{_path_identity(path)}", path, _path_identity(path), problem=str(problem))
 
 
 def _series_key(file: DicomFile) -> tuple[str, ...]:

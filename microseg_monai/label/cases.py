@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -130,10 +131,15 @@ def _follow_moves(names: dict[str, str], contents: dict[str, str], files: dict[s
     settled = {key for key, name in labelled.items() if key in files and _content(files[key]) == contents[name]}
     if len(settled) == len(labelled):
         return
-    heirs = {_content(source): key for key, source in files.items() if key not in settled}
-    moving = [key for key, name in labelled.items() if key not in settled and contents[name] in heirs]
-    for name in [names.pop(key) for key in moving]:  # all at once, since files may have swapped names
-        heir = heirs[contents[name]]
+    free, heirs = defaultdict(list), {}
+    for key in (key for key in files if key not in settled):
+        free[_content(files[key])].append(key)
+    for key, name in labelled.items():
+        if key not in settled and (copies := free[contents[name]]):
+            heir = next((copy for copy in copies if files[copy].name == name), copies[0])
+            copies.remove(heir)
+            heirs[heir] = names.pop(key)
+    for heir, name in heirs.items():  # only now, since files may have swapped names
         if names.get(heir) in contents:
             _set_aside(names, heir)
         names[heir] = name

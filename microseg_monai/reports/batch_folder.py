@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from microseg_monai.core.errors import InputError, OutputError, reading
 from microseg_monai.core.files import refuse_unless_ours, write_text
 from microseg_monai.io.formats import without_case_suffix
 from microseg_monai.io.result_files import RESULT_FILE, stored_summary
-from microseg_monai.io.search import ScanSource
+from microseg_monai.io.search import ScanSource, search
 from microseg_monai.io.tables import inert, write_table
 from microseg_monai.reports.case_folder import mask_was_edited
 from microseg_monai.reports.pages import index_page
@@ -43,13 +44,13 @@ class BatchFolder:
         refuse_unless_ours(path / "index.html", "(?s).*<footer>microseg-monai")
         self.rows: dict[str, dict[str, Any]] = {}
         self.owners: dict[str, str] = {}
-        self._namesakes: dict[str, dict[str, str | None]] = defaultdict(dict)  # each earlier case's content
+        self._namesakes: dict[str, dict[str | None, list[str]]] = defaultdict(dict)  # by source_id, and by content_id
         for file in sorted(path.glob(f"[!.]*/{RESULT_FILE}")):
             if "source_id" in (summary := stored_summary(file.parent)):
                 name = file.parent.name
                 self.owners[name.casefold()] = summary["source_id"]
-                for stem in (name, without_case_suffix(name)):
-                    self._namesakes[stem.casefold()][name] = summary.get("content_id")
+                for plain, key in product({name, without_case_suffix(name)}, ("source_id", "content_id")):
+                    self._namesakes[plain.casefold()].setdefault(summary.get(key), []).append(name)
                 self.add(name, summary)
         failed = {row["case"] for row in _read_rows(path / "cases.csv") if row["status"] == "failed"}
         for name in self.rows:
@@ -59,36 +60,35 @@ class BatchFolder:
 
     def claim(self, sources: Sequence[ScanSource]) -> list[ScanSource]:
         """The sources under their cases' names, which have a suffix if another scan has the same in any letter case."""
-        present = {source.identity for source in sources}
-        return [replace(source, name=self._claim(source, present)) for source in sources]
+        plain = [replace(source, name=source.name.strip(". ") or "scan") for source in sources]
+        earlier = [self._own_case(source) or self._case_before_a_move(source) for source in plain]
+        return [self._claim(source, case) for source, case in zip(plain, earlier, strict=True)]
 
-    def _earlier_case(self, source: ScanSource, name: str, present: set[str]) -> str | None:
-        """Its own, or that of the same file from before it was moved. A second case would count the gland twice."""
-        namesakes = self._namesakes[name.casefold()]
-        owners = {case: self.owners[case.casefold()] for case in namesakes}
-        if own := next((case for case, owner in owners.items() if owner == source.identity), None):
-            return own
-        absent = {case: self.sources.get(owner) for case, owner in owners.items() if owner not in present}
-        gone = (case for case, row in absent.items() if row and not Path(row["source"]).exists())
-        if unclaimed := {namesakes[case]: case for case in gone}:
-            with suppress(InputError):  # reading the scan will say why
-                if moved := unclaimed.get(source.content_id()):
-                    del self.sources[owners[moved]]
-                    self.owners[moved.casefold()] = source.identity
-                    return moved
+    def _own_case(self, source: ScanSource) -> str | None:
+        return next(iter(self._namesakes.get(source.name.casefold(), {}).get(source.identity, ())), None)
+
+    def _case_before_a_move(self, source: ScanSource) -> str | None:
+        """A second case would count the gland twice. A copy, whose original is still there, gets one."""
+        namesakes = self._namesakes.get(source.name.casefold())
+        with suppress(InputError):  # reading the scan will say why
+            for case in namesakes.get(content := source.content_id(), ()) if namesakes else ():
+                row = self.sources.get(self.owners[case.casefold()])
+                if row and not _still_holds(Path(row["source"]), content):
+                    del self.sources[row["source_id"]]
+                    self.owners[case.casefold()] = source.identity
+                    return case
         return None
 
-    def _claim(self, source: ScanSource, present: set[str]) -> str:
-        name = source.name.strip(". ") or "scan"
-        name = self._earlier_case(source, name, present) or name
+    def _claim(self, source: ScanSource, earlier_case: str | None) -> ScanSource:
+        name = earlier_case or source.name
         if self.owners.setdefault(name.casefold(), source.identity) != source.identity:
-            name = replace(source, name=name).suffixed_name
+            name = source.suffixed_name
         self.sources[source.identity] = {
             "case": name,
             "source": str(source.path.absolute()),
             "source_id": source.identity,
         }
-        return name
+        return source.as_case(name)
 
     def add(self, name: str, summary: dict[str, Any]) -> None:
         flags = [flag["code"] for flag in summary["flags"]]
@@ -112,6 +112,10 @@ class BatchFolder:
         write_table(self.path / "sources.csv", self.sources.values(), _SOURCE_COLUMNS)
         write_table(self.path / "cases.csv", rows, _CASE_COLUMNS)
         write_text(self.path / "index.html", index_page(rows))
+
+
+def _still_holds(path: Path, content: str) -> bool:
+    return path.exists() and any(scan.content_id() == content for scan in search(path).scans)
 
 
 def _read_rows(path: Path) -> list[dict[str, str]]:

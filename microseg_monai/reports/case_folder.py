@@ -8,6 +8,7 @@ from typing import Any
 from microseg_monai.core.errors import OutputError
 from microseg_monai.core.files import file_sha256, write_json, write_text
 from microseg_monai.fan.surface import surface
+from microseg_monai.io.formats import is_image
 from microseg_monai.io.mask_origin import pin_frame_order
 from microseg_monai.io.masks import write_mask
 from microseg_monai.io.nifti import write_nifti
@@ -64,7 +65,7 @@ class CaseFolder:
             summary["files"] = {name: file_sha256(staged / name) if name in _EDITABLE else None for name in names}
             write_json(staged / RESULT_FILE, summary)
             if self.path.exists():
-                self._replace_files(staged, summary["files"])
+                self._replace_files(staged, summary)
             else:
                 staged.rename(self.path)
         finally:
@@ -79,7 +80,8 @@ class CaseFolder:
                 ours.setdefault(name, []).append(digest)
         return ours
 
-    def _replace_files(self, staged: Path, files: Mapping[str, str | None]) -> None:
+    def _replace_files(self, staged: Path, summary: Mapping[str, Any]) -> None:
+        files = summary["files"]
         self.refuse_if_edited()  # again, as someone may have saved a mask while the network ran
         ours, names = self._our_files(), [*files, RESULT_FILE]
         foreign = [name for name in names if (self.path / name).exists() and name not in ours]
@@ -87,7 +89,13 @@ class CaseFolder:
             raise OutputError(
                 f"{self.path / foreign[0]}: was not written by `microseg segment`. Move it, or add --overwrite."
             )
-        pin_frame_order([path for path in self.path.iterdir() if path.name not in {*ours, *names}], staged)
+        users_images = [path for path in self.path.iterdir() if is_image(path) and path.name not in {*ours, *names}]
+        is_another_scan = stored_summary(self.path).get("fingerprint") not in (None, summary["fingerprint"])
+        if users_images and is_another_scan and not self.overwrite:
+            raise OutputError(
+                f"{users_images[0]}: may belong to the scan that was here before. Move it, or add --overwrite."
+            )
+        pin_frame_order(users_images, staged)
         write_json(self.path / REPLACING_FILE, ours | {name: [*ours.get(name, []), files.get(name)] for name in names})
         (self.path / RESULT_FILE).unlink(missing_ok=True)
         for path in list(self.path.rglob("*")):

@@ -44,7 +44,8 @@ def train(
     files, output = [*recipe_files(network, recipe), *map(Path, overlays)], Path(output)
     with reading(" + ".join(map(str, overlays)), "a bundle config"):
         stated = {key: value for file in overlays for key, value in ConfigParser.load_config_file(file).items()}
-    settings |= {key: stated[key] for key in ("fold", "folds") if key in stated and settings.get(key) is None}
+    if stated.get("fold", 0) is not None:  # a whole recipe has `fold: null` beside an idle `folds`
+        settings |= {key: stated[key] for key in ("fold", "folds") if key in stated and settings.get(key) is None}
     if settings.get("fold") is not None:
         train_unless_done(train_config(files, data, output, settings), digest_of(open_dataset(data).train))
     elif settings.get("folds"):

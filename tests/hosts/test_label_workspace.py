@@ -138,3 +138,15 @@ def test_a_round_that_takes_a_discarded_ones_name_is_loaded(model, tmp_path):
         hashes.add(models.pipeline.model.summary["weights_sha256"])
         shutil.rmtree(trained)
     assert len(hashes) == 2
+
+
+def test_moved_copies_keep_their_labels_and_their_rows(tmp_path):
+    (tmp_path / "spacing.csv").write_text("case,spacing\na,0.1\nb,0.2\nunlabelled,0.3\n")
+    for name in ("a", "b", "unlabelled"):
+        save_nifti(tmp_path / "old" / f"{name}.nii", noise())
+    cases = Cases(tmp_path, tmp_path / "labels", GeometryOptions(tmp_path / "spacing.csv"))
+    for name in "ab":
+        Labels(tmp_path / "labels", cases).save(cases.read(name), EXPERT, noise() // 200, {})
+    (tmp_path / "old").rename(tmp_path / "new")
+    cases.refresh()
+    assert [cases.read(name).spacing[0] for name in sorted(cases.sources)] == [0.1, 0.2, 0.3] and not cases.problems

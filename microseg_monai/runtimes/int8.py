@@ -47,7 +47,7 @@ def quantised(network: nn.Module, frames: Tensor, float_type: str) -> Any:
         nncf.Dataset([frame[None].numpy() for frame in frames]),
         subset_size=len(frames),
         model_type=nncf.ModelType.TRANSFORMER,
-        ignored_scope=nncf.IgnoredScope(patterns=kept_in_float(network), validate=False),
+        ignored_scope=nncf.Scope(patterns=kept_in_float(network), validate=False),
         # With it, the decoder moves the outline several times as far from float32's.
         advanced_parameters=nncf.AdvancedQuantizationParameters(disable_bias_correction=True),
     )

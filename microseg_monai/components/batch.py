@@ -19,7 +19,7 @@ from microseg_monai.core.files import PathLike, short_hash
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.io.psa import PsaOption
 from microseg_monai.io.scans import find_all
-from microseg_monai.io.search import ScanSource
+from microseg_monai.io.source import ScanSource
 from microseg_monai.reports.batch_folder import BatchFolder
 from microseg_monai.reports.case_folder import CaseFolder, mask_was_edited
 from microseg_monai.reports.terminal import case_line

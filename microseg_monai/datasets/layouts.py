@@ -17,7 +17,8 @@ from microseg_monai.datasets.patients import name_by_dicom_tags, patient_of
 from microseg_monai.datasets.public import FOLDER as PUBLIC_FOLDER
 from microseg_monai.io.case_tables import read_spacing_table
 from microseg_monai.io.formats import stem
-from microseg_monai.io.search import ScanSource, glance
+from microseg_monai.io.search import glance
+from microseg_monai.io.source import ScanSource
 
 _PUBLIC_SCANS = "micro_ultrasound_scans"
 _NON_EXPERT = r"non[-_ ]?expert(_annotations)?$"

@@ -15,7 +15,7 @@ from microseg_monai.core.errors import InputError, reading, unwrapped
 from microseg_monai.core.files import PathLike
 from microseg_monai.deploy.operators import RuleCheckingSelector, SweepLoaderOperator, SweepSegmenterOperator
 from microseg_monai.io.scans import find_all
-from microseg_monai.io.search import ScanSource
+from microseg_monai.io.source import ScanSource
 
 logger = logging.getLogger(__name__)
 

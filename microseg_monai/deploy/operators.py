@@ -13,7 +13,7 @@ from monai.deploy.core.domain.dicom_series import DICOMSeries
 from monai.deploy.core.domain.dicom_study import DICOMStudy
 from monai.deploy.operators import DICOMDataLoaderOperator, DICOMSeriesSelectorOperator
 
-from microseg_monai.io.search import ScanSource
+from microseg_monai.io.source import ScanSource
 
 
 class SweepSeries(DICOMSeries):

@@ -11,8 +11,8 @@ from microseg_monai.core.settings import GeometrySettings
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.io.result_files import MASK_FILES, RESULT_FILE, is_our_folder, stored_summary
 from microseg_monai.io.scans import load_scan, only_scan
-from microseg_monai.io.search import ScanSource
 from microseg_monai.io.sidecars import in_order_of, read_settings, sidecar_of, write_settings
+from microseg_monai.io.source import ScanSource
 
 
 def scan_of_mask(

@@ -11,8 +11,8 @@ from microseg_monai.core.files import PathLike, short_hash
 from microseg_monai.core.geometry import Spacing
 from microseg_monai.core.settings import GeometrySettings
 from microseg_monai.io.case_tables import read_angles, read_spacing_table
-from microseg_monai.io.search import ScanSource
 from microseg_monai.io.sidecars import read_settings
+from microseg_monai.io.source import ScanSource
 
 logger = logging.getLogger(__name__)
 

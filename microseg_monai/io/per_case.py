@@ -16,7 +16,7 @@ from microseg_monai.io.name_columns import NameColumns, name_columns
 from microseg_monai.io.tables import Row, Table
 
 if TYPE_CHECKING:
-    from microseg_monai.io.search import ScanSource
+    from microseg_monai.io.source import ScanSource
 
 Value = TypeVar("Value")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from microseg_monai.core.errors import InputError
 from microseg_monai.core.files import PathLike
 from microseg_monai.io.case_tables import read_psa_table
-from microseg_monai.io.search import ScanSource
+from microseg_monai.io.source import ScanSource
 
 
 class PsaOption:

@@ -17,8 +17,9 @@ from microseg_monai.io.formats import read_image
 from microseg_monai.io.intensity import to_uint8
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.io.resolve import MASK_SIDECAR, OPTION, PROFILE, SIDECAR, SPACING_TABLE, resolve_geometry
-from microseg_monai.io.search import Found, ScanSource, search
+from microseg_monai.io.search import Found, search
 from microseg_monai.io.sidecars import for_source, read_settings
+from microseg_monai.io.source import ScanSource
 from microseg_monai.io.stored import StoredImage
 
 ScanLike: TypeAlias = Scan | ScanSource | PathLike | np.ndarray

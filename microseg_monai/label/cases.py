@@ -19,7 +19,8 @@ from microseg_monai.io.formats import is_image, stem
 from microseg_monai.io.options import GeometryOptions
 from microseg_monai.io.result_files import WORKSPACE_FILE
 from microseg_monai.io.scans import find_all, load_scan
-from microseg_monai.io.search import ScanSource, files_under
+from microseg_monai.io.search import files_under
+from microseg_monai.io.source import ScanSource
 
 logger = logging.getLogger(__name__)
 

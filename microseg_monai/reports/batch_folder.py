@@ -13,7 +13,8 @@ from microseg_monai.core.errors import InputError, OutputError, reading
 from microseg_monai.core.files import refuse_unless_ours, write_text
 from microseg_monai.io.formats import without_case_suffix
 from microseg_monai.io.result_files import RESULT_FILE, stored_summary
-from microseg_monai.io.search import ScanSource, search
+from microseg_monai.io.search import search
+from microseg_monai.io.source import ScanSource
 from microseg_monai.io.tables import inert, write_table
 from microseg_monai.reports.case_folder import mask_was_edited
 from microseg_monai.reports.pages import index_page

@@ -135,6 +135,31 @@ def test_a_series_number_is_not_taken_for_a_patients(table, tmp_path):
     assert read_psa_table(table("file,psa\n1.nii,4\n2.nii,19\n")).of(file) == 19
 
 
+@pytest.mark.parametrize("folder", ["1/2", "100/visit/2", "Patient_01/2", "2024/2/1"])
+def test_a_patient_without_a_row_does_not_take_one_by_a_series_number(folder, table, tmp_path):
+    (scan,) = find_scans(save_series(tmp_path / folder, series(PatientID="A")))
+    with pytest.raises(MicrosegError, match="could be the patient's"):
+        read_psa_table(table(f"case,psa\n{folder[-1]},19\n3,7\n")).of(scan)
+    assert read_psa_table(table(f"case,psa\n{folder},4\n{folder[-1]},19\n")).of(scan) == 4
+
+
+@pytest.mark.parametrize("folder", ["scans/2", "2024/2", "20240131/2", "batch1/2", "2/2", "patient02/2"])
+def test_a_number_finds_its_row_where_no_other_could_be_the_patients(folder, table, tmp_path):
+    (scan,) = find_scans(save_series(tmp_path / folder, series(PatientID="A")))
+    assert read_psa_table(table("case,psa\n1,4\n2,19\n")).of(scan) == 19
+
+
+def test_the_folder_of_the_table_is_no_patients(tmp_path):
+    (scan,) = find_scans(save_series(tmp_path / "731" / "2", series(PatientID="A")))
+    (tmp_path / "731" / "psa.csv").write_text("case,psa\n1,4\n2,19\n")
+    assert read_psa_table(tmp_path / "731" / "psa.csv").of(scan) == 19
+
+
+def test_an_id_that_is_no_serial_number_counts_beside_a_name(table):
+    psa = read_psa_table(table("ID,Name,PSA\nP1,Smith,4\nP2,Jones,9\n"))
+    assert [psa.get(["P1"]), psa.get(["sweep", "P2"], "P2"), psa.get(["jones"]), psa.get(["P3"])] == [4, 9, 9, None]
+
+
 @pytest.mark.parametrize(
     "text", ["case,mrn,psa\nvisit1,A,4\nvisit3,,5\n,B,6", "mrn,scan,psa\nA,visit1,4\n,visit3,5\nB,,6"]
 )

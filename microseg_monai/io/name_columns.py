@@ -47,6 +47,8 @@ def name_columns(table: Table, value_columns: Sequence[int]) -> NameColumns:
     patient_ids, cases = titled(_PATIENT_ID_TITLE), titled(_CASE_TITLE)
     scans, sources = map(titled, _SCAN_TITLES)
     persons, rest = titled(f"^({PATIENT_TITLE}|name)$") | patient_ids, titled(_OTHER_TITLE)
+    if persons:
+        persons |= titled("^id$") - numbered
     files = titled(_FILE_TITLE) | ((cases | scans | sources | rest) - titled("mask|label|seg")) & suffixed
     of_scans = files | (cases - numbered) if files else cases or scans or sources
     names = of_scans or persons or rest or set(others) or {0}

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 
 _REMEDY = "name them by PatientID, or by their paths from the table's folder"
+_NUMBERED_FOLDER = re.compile(r"(?:patient|subject|sub|case|pat|pt|p)?[ _-]?(\d+)", re.IGNORECASE)
+_YEAR_OR_DATE = re.compile(r"(19|20)\d\d([01]\d[0-3]\d)?")
 
 
 def case_key(name: str) -> str:
@@ -106,12 +108,22 @@ class PerCase(Generic[Value]):
     def _refuse_numbered_folders(self, source: "ScanSource") -> None:
         """In `1/2`, the table's numbers could be the patients' or the series'."""
         path = source.path.absolute()
-        above = [folder.name for folder in path.parents[:2] if folder.name.isdecimal()]
-        own = (
-            self._by_file_name(source) if above and stem(path.name).isdecimal() and not self.columns.names_files else []
-        )
-        if own and (others := [entry for entry in self._listed(above) if entry not in own]):
+        number = stem(path.name)
+        above = {
+            folder: int(found[1]) for folder in path.parents[:2] if (found := _NUMBERED_FOLDER.fullmatch(folder.name))
+        }
+        own = self._by_file_name(source) if above and number.isdecimal() and not self.columns.names_files else []
+        if not own:
+            return
+        if others := [entry for entry in self._listed(case_key(folder.name) for folder in above) if entry not in own]:
             raise InputError(f"{self.path}: rows {others[0]} and {own[0]} both fit {source}; {_REMEDY}")
+        for folder, its_number in above.items():
+            holds_table = Path(str(self.path)).resolve().is_relative_to(folder.resolve())
+            if its_number != int(number) and not holds_table and not _YEAR_OR_DATE.fullmatch(folder.name):
+                raise InputError(
+                    f"{self.path}: the row {own[0]} fits {source}, but {folder.name} could be the patient's number "
+                    f"and {number} the series'; {_REMEDY}"
+                )
 
     def _by_file_name(self, source: "ScanSource") -> list[_Entry[Value]]:
         """Its rows, unless a surer name than its file's or folder's finds them too."""

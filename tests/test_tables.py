@@ -58,6 +58,8 @@ def test_angles(text, table):
         (read_angles, "1,5\n2,5\n", "several columns or decimal commas"),
         (read_angles, "frame\n1\n2\n", "another header"),
         (read_spacing_table, "spacing\n0.1\n", "no case name"),
+        (read_spacing_table, "case,row_mm\na,0.1\n", "row_mm and column_mm"),
+        (read_spacing_table, "case,spacing_x\na,0.1\n", "row_mm and column_mm"),
         (read_angles, "angle_rad\n0.1\n0.2\n", "degrees"),
         (read_psa_table, 'case,psa\na,"1,234"\n', "line 2.*thousands"),
         (read_psa_table, "case,psa\na,4\nb,<0.1\n", "line 3.*'<0.1'"),

@@ -18,7 +18,8 @@ def read_spacing_table(path: Path) -> PerCase[Spacing]:
     rows = [index for index in columns if index in table.columns(r"row|(\b|_)y(\b|_)")]
     across = [index for index in columns if index in table.columns(r"col|(\b|_)x(\b|_)")]
     if len(rows) != 1 or len(across) != 1:
-        rows = across = [_only_column(table, columns, "spacing_mm (or row_mm and column_mm)")]
+        for_both_axes = [] if rows or across else columns
+        rows = across = [_only_column(table, for_both_axes, "spacing_mm (or row_mm and column_mm)")]
     if any(index in table.columns(r"(\b|_)(cm|[uµμ]m)\b|micro") for index in rows + across):
         raise InputError(f"{path}: spacing must be in millimetres, but the header says {table.header[rows[0]]!r}")
 

@@ -157,6 +157,11 @@ def test_the_folder_of_the_table_is_no_patients(tmp_path):
     assert read_psa_table(tmp_path / "731" / "psa.csv").of(scan) == 19
 
 
+def test_a_visits_id_lends_no_row_to_another_patient(table):
+    psa = read_psa_table(table("patient,id,psa\nP1,V1,4\nP2,V2,9\n"))
+    assert [psa.get(["V1", name], name) for name in ("P1", "P2", "P3")] == [4, 9, None]
+
+
 def test_an_id_that_is_no_serial_number_counts_beside_a_name(table):
     psa = read_psa_table(table("ID,Name,PSA\nP1,Smith,4\nP2,Jones,9\n"))
     assert [psa.get(["P1"]), psa.get(["sweep", "P2"], "P2"), psa.get(["jones"]), psa.get(["P3"])] == [4, 9, 9, None]

@@ -47,7 +47,7 @@ def name_columns(table: Table, value_columns: Sequence[int]) -> NameColumns:
     patient_ids, cases = titled(_PATIENT_ID_TITLE), titled(_CASE_TITLE)
     scans, sources = map(titled, _SCAN_TITLES)
     persons, rest = titled(f"^({PATIENT_TITLE}|name)$") | patient_ids, titled(_OTHER_TITLE)
-    if persons:
+    if persons and persons == titled("^name$"):  # beside a patient's own column, `id` may be the visit's
         persons |= titled("^id$") - numbered
     files = titled(_FILE_TITLE) | ((cases | scans | sources | rest) - titled("mask|label|seg")) & suffixed
     of_scans = files | (cases - numbered) if files else cases or scans or sources
